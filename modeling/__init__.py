@@ -1,0 +1,1 @@
+"""The three architectures and the layers that they share."""

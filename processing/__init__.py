@@ -1,0 +1,1 @@
+"""From image files and questions to tensors, and from logits to answers."""

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# These folders are copied into every checkpoint as its remote code, so they stand apart from src/.
+SHIPPED = {f"clinvqa.{folder}": folder for folder in ("configuration", "modeling", "processing")}
+
+setup(
+    name="clinvqa",
+    version="0.1.0",
+    description="Medical visual question answering with Hugging Face Transformers, on a CPU",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[*find_packages("src"), *SHIPPED],
+    package_dir={"clinvqa": "src/clinvqa", **SHIPPED},
+    package_data={"": ["py.typed", "recipes/*", "sweeps/*", "templates/*"]},
+    entry_points={"console_scripts": ["clinvqa = clinvqa.cli:main"]},
+    install_requires=[
+        "accelerate>=1.15",
+        "av",
+        "datasets>=5",
+        "evaluate",
+        "jinja2",
+        "matplotlib",
+        "openpyxl",
+        "pandas",
+        "pillow",
+        "pydicom>=3",
+        "pylibjpeg[openjpeg]",
+        "pyyaml",
+        "scikit-learn",
+        "timm",
+        "torch>=2.9",
+        "torchvision",
+        "transformers>=5.17,<6",
+    ],
+    extras_require={
+        "demo": ["gradio"],
+        "dev": ["build", "gradio", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+    },
+)

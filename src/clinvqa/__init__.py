@@ -1,0 +1,1 @@
+"""Medical visual question answering with Hugging Face Transformers."""

@@ -1,0 +1,1 @@
+"""One reader per source, and one table that all of them return."""

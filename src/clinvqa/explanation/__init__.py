@@ -1,0 +1,1 @@
+"""Image heat maps and question-word weights."""
