@@ -29,6 +29,7 @@ setup(
         "pillow",
         "pydicom>=3",
         "pylibjpeg[openjpeg]",
+        "python-gdcm",
         "pyyaml",
         "scikit-learn",
         "timm",

@@ -1,0 +1,70 @@
+"""Decoded pixels of any depth and layout, brought to 8-bit grey or RGB."""
+
+import numpy as np
+from PIL import Image
+
+from ..configuration.errors import InputError
+
+MAX_PIXELS = 80_000_000  # a large mammogram has 30 million
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{width} × {height} is larger than the limit of {MAX_PIXELS:,} pixels")
+    if width * height == 0:
+        raise InputError("has no pixels")
+
+
+def choose_frame(frame: int | None, count: int) -> int:
+    if frame is None and count > 1:
+        raise InputError(f"has {count} frames; choose one by adding #0 to #{count - 1} to the file's name")
+    if frame is not None and not 0 <= frame < count:
+        raise InputError(f"has no frame {frame}; its frames are numbered from 0 to {count - 1}")
+    return frame or 0
+
+
+def from_pillow(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return _stretch(np.asarray(image))
+    if image.has_transparency_data:
+        # What is transparent is background, and the background of a scan is black.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    if image.mode == "L":
+        return _stretch(np.asarray(image))
+    image = image.convert("RGB")
+    red, green, blue = (np.asarray(band) for band in image.split())
+    return _stretch(red) if np.array_equal(red, green) and np.array_equal(red, blue) else image
+
+
+def from_array(pixels: np.ndarray) -> Image.Image:
+    """An image from an array of shape [height, width] or [height, width, 1, 3 or 4 channels]."""
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if pixels.ndim != 2 and not (pixels.ndim == 3 and pixels.shape[2] in (3, 4)):
+        raise InputError(
+            f"has the shape {pixels.shape}, not (height, width) or (height, width, channels); "
+            "of a volume, pass one slice"
+        )
+    check_size(pixels.shape[1], pixels.shape[0])
+    if pixels.ndim == 2:
+        return _stretch(pixels)
+    return from_pillow(Image.fromarray(pixels if pixels.dtype == np.uint8 else _to_bytes(pixels[..., :3])))
+
+
+def _stretch(grey: np.ndarray) -> Image.Image:
+    # Most scans span the range already, and need no arithmetic.
+    spans_range = grey.dtype == np.uint8 and grey.min() == 0 and grey.max() == 255
+    return Image.fromarray(grey if spans_range else _to_bytes(grey))
+
+
+def _to_bytes(pixels: np.ndarray) -> np.ndarray:
+    values = pixels.astype(np.float64)
+    low, high = values.min(), values.max()
+    if not np.isfinite(high - low):
+        raise InputError("has pixels that are NaN or infinite")
+    if low < high:
+        values -= low
+        values *= 255 / (high - low)
+    # A little over a half, so that ties round alike whatever arithmetic the values went through before.
+    values += 0.500001
+    return values.clip(0, 255, out=values).astype(np.uint8)

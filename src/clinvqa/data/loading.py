@@ -1,0 +1,112 @@
+"""From `--dataset` to checked splits."""
+
+import logging
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+from datasets import DatasetDict
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.arguments import DataArguments
+from clinvqa.data.checks import check_rows
+from clinvqa.data.hub import is_saved_dataset, read_hub
+from clinvqa.data.phantom import read_phantom
+from clinvqa.data.splits import TEST_SHARE, VALIDATION_SHARE, hold_out
+from clinvqa.data.surgical import is_endovis, is_pitvqa, read_endovis, read_pitvqa
+from clinvqa.data.table import Corpus, Row, Source, to_table
+from clinvqa.data.user_tables import read_user_tables
+from clinvqa.data.vqa_med import is_vqa_med, read_vqa_med
+from clinvqa.data.vqa_rad import is_vqa_rad, read_vqa_rad
+
+logger = logging.getLogger(__name__)
+
+LAYOUTS = {is_vqa_rad: read_vqa_rad, is_vqa_med: read_vqa_med, is_pitvqa: read_pitvqa, is_endovis: read_endovis}
+MAX_FAULTS_SHOWN = 200
+
+
+@dataclass
+class Splits:
+    table: DatasetDict
+    skipped: int  # rows left out by --skip_bad_rows
+    digests: dict[str, str]  # image reference -> hash of its pixels
+    source: Source
+
+
+def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
+    """The rows of any dataset, unchecked. A file or folder comes before a short name or Hub id of the same spelling."""
+    path = Path(args.dataset).expanduser().resolve()
+    if args.dataset == "phantom":
+        corpus = read_phantom(args.cache_dir)
+    elif not path.exists():
+        corpus = read_hub(args.dataset, args, answers_required)
+    elif is_saved_dataset(path):
+        corpus = read_hub(str(path), args, answers_required)
+    elif reader := next((read for matches, read in LAYOUTS.items() if matches(path)), None):
+        corpus = reader(path, args)
+    else:
+        corpus = read_user_tables(path, args, answers_required)
+    if not corpus.rows:
+        raise InputError(f"{args.dataset}: has no questions")
+    if args.split_by not in (None, "image", "group", corpus.grouped_by):
+        choices = " or ".join(dict.fromkeys(("image", corpus.grouped_by)))
+        raise InputError(f'--split_by: {corpus.source.name} has no column "{args.split_by}"; choose {choices}')
+    return corpus
+
+
+def read_dataset(args: DataArguments) -> DatasetDict:
+    """The table with the splits that the source gives, unchecked. A source without splits is all `train`."""
+    return to_table(read_corpus(args).rows)
+
+
+def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
+    """Read and check a dataset, and cut the splits that it lacks.
+
+    With `for_training=False`, a source without splits is all `test`, and only `--split_by` cuts anything.
+    """
+    cuts = for_training or bool(args.split_by)
+    corpus = read_corpus(args, answers_required=cuts)
+    for row in corpus.rows:
+        row.split = row.split or ("train" if cuts else "test")
+
+    findings = check_rows(corpus.rows)
+    rows = [row for row in corpus.rows if row not in findings.faults]
+    if findings.faults:
+        _report(list(findings.faults.values()), len(corpus.rows), skip=args.skip_bad_rows and bool(rows))
+    for row in rows:
+        if args.split_by == "image" or not row.group:
+            row.group = findings.digests[row.image]
+        if args.split_by and row.answers:
+            row.split = "train"
+    if cuts:
+        _cut_missing_splits(corpus, rows, args)
+    return Splits(to_table(rows), len(findings.faults), findings.digests, corpus.source)
+
+
+def _report(faults: list[str], total: int, skip: bool) -> None:
+    lines = [f"{len(faults):,} of {total:,} rows cannot be used:", *faults[:MAX_FAULTS_SHOWN]]
+    if len(faults) > MAX_FAULTS_SHOWN:
+        lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN:,} more, which `clinvqa audit` lists")
+    listing = "\n  ".join(lines)
+    if skip:
+        logger.warning("%s\nThey are left out.", listing)
+    elif len(faults) == total:
+        raise InputError(f"{listing}\nIf the images are in another folder, name it with --image_dir.")
+    else:
+        raise InputError(f"{listing}\nMend them, or leave them out with --skip_bad_rows.")
+
+
+def _cut_missing_splits(corpus: Corpus, rows: list[Row], args: DataArguments) -> None:
+    given = {"train"} if args.split_by else {row.split for row in rows}
+    if "train" not in given:
+        raise InputError(f"{args.dataset}: has no training split; cut one with --split_by image")
+    for split, share in {"test": TEST_SHARE, "validation": VALIDATION_SHARE}.items():
+        if split in given:
+            continue
+        if split == "validation" and corpus.pick_validation and not args.split_by:
+            chosen = corpus.pick_validation(args.split_seed)
+        else:
+            training = [row for row in rows if row.split == "train"]
+            chosen = compress(training, hold_out([row.group for row in training], share, args.split_seed))
+        for row in chosen:
+            row.split = split

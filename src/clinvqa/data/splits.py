@@ -1,0 +1,68 @@
+"""Cutting splits that keep each group (a patient, video or image) on one side."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from datasets import Dataset, DatasetDict
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.table import from_arrow
+
+TEST_SHARE = 0.15
+VALIDATION_SHARE = 0.11
+
+
+def hold_out(groups: Sequence[str], share: float, seed: int) -> np.ndarray:
+    """A mask of whole groups that hold about `share` of the rows: at least one group, and never all."""
+    sizes = Counter(groups)
+    if len(sizes) < 2:
+        raise InputError(
+            "too few patients, videos or images to cut training, validation and test splits without a leak; "
+            "add data, give the splits in a `split` column, or cut more finely with --split_by image"
+        )
+    order = _shuffled(sizes, seed)
+    totals = np.cumsum([sizes[group] for group in order[:-1]])
+    chosen = set(order[: np.abs(totals - share * len(groups)).argmin() + 1])
+    return np.array([group in chosen for group in groups])
+
+
+def folds(table: Dataset, n: int, seed: int) -> Iterator[DatasetDict]:
+    """Grouped k-fold: each group is tested once, and each fold cuts its validation split from its training rows."""
+    groups = _groups(table)
+    sizes = Counter(groups)
+    if not 2 <= n <= len(sizes):
+        raise InputError(f"cannot cut {n} folds from {len(sizes)} patients, videos or images; choose 2 to that many")
+    fold_of, fold_sizes = {}, np.zeros(n, dtype=int)
+    for group in _shuffled(sizes, seed):
+        fold_of[group] = smallest = fold_sizes.argmin()
+        fold_sizes[smallest] += sizes[group]
+    row_folds = np.array([fold_of[group] for group in groups])
+    return (_cut(table, groups, row_folds == fold, seed + fold) for fold in range(n))
+
+
+def random_splits(table: Dataset, n: int, seed: int) -> Iterator[DatasetDict]:
+    """`n` random 80/20 splits by question, as in the joint-embedding paper. Images are shared between the sides."""
+    questions = [str(index) for index in range(len(table))]
+    for repeat in range(seed, seed + n):
+        yield _cut(table, questions, hold_out(questions, 0.2, repeat), repeat)
+
+
+def _cut(table: Dataset, groups: Sequence[str], test: np.ndarray, seed: int) -> DatasetDict:
+    rest = np.flatnonzero(~test)
+    validation = np.zeros_like(test)
+    validation[rest] = hold_out([groups[index] for index in rest], VALIDATION_SHARE, seed)
+    rows = table.with_format("arrow")[:]
+    masks = {"train": ~(test | validation), "validation": validation, "test": test}
+    return DatasetDict({name: from_arrow(rows.filter(mask)) for name, mask in masks.items()})
+
+
+def _groups(table: Dataset) -> list[str]:
+    return table.with_format("arrow")[:]["group"].to_pylist()
+
+
+def _shuffled(sizes: Counter[str], seed: int) -> list[str]:
+    order = sorted(sizes)  # so that the order of the rows does not matter
+    random.Random(seed).shuffle(order)
+    return order
