@@ -13,6 +13,7 @@ from clinvqa.data.table import Row
 from clinvqa.processing.images import read_image
 
 MAX_QUESTION_CHARACTERS = 1000
+MAX_FAULTS_SHOWN = 200
 IMAGES_PER_TASK = 64
 
 
@@ -23,13 +24,12 @@ class Findings:
     faults: dict[Row, str]  # unusable row -> a message with its file and number
 
 
-def check_rows(rows: Sequence[Row], unanswered_in: Iterable[str] = ("test",)) -> Findings:
-    """Read each distinct image once, and check each row. Only the splits `unanswered_in` may lack answers."""
+def check_rows(rows: Sequence[Row]) -> Findings:
+    """Read each distinct image once, and check each row. Only the test split may lack answers."""
     digests, unreadable = digest_images(row.image for row in rows if row.image and not row.fault)
-    may_lack_answers = set(unanswered_in)
     faults = {}
     for row in rows:
-        reasons = [row.fault] if row.fault else _find_faults(row, unreadable, row.split in may_lack_answers)
+        reasons = [row.fault] if row.fault else _find_faults(row, unreadable)
         if reasons:
             faults[row] = f"{row.file}, row {row.number}: {'; '.join(reasons)}"
     return Findings(digests, unreadable, faults)
@@ -65,7 +65,12 @@ def digest_images(references: Iterable[str]) -> tuple[dict[str, str], dict[str, 
     return digests, unreadable
 
 
-def _find_faults(row: Row, unreadable: dict[str, str], may_lack_answer: bool) -> list[str]:
+def describe_faults(headline: str, faults: Sequence[str]) -> str:
+    hidden = len(faults) - MAX_FAULTS_SHOWN
+    return "\n  ".join([f"{headline}:", *faults[:MAX_FAULTS_SHOWN], *[f"and {hidden:,} more"] * (hidden > 0)])
+
+
+def _find_faults(row: Row, unreadable: dict[str, str]) -> list[str]:
     reasons = []
     if not row.image:
         reasons.append("no image is named")
@@ -75,6 +80,6 @@ def _find_faults(row: Row, unreadable: dict[str, str], may_lack_answer: bool) ->
         reasons.append("the question is empty")
     elif len(row.question) > MAX_QUESTION_CHARACTERS:
         reasons.append(f"the question has {len(row.question):,} characters; the limit is {MAX_QUESTION_CHARACTERS:,}")
-    if not row.answers and not may_lack_answer:
+    if not row.answers and row.split != "test":
         reasons.append("the answer is empty")
     return reasons

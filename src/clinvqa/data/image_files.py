@@ -34,9 +34,13 @@ class ImageFinder:
             self._references[name] = os.path.normpath(found) + ("" if frame is None else f"#{frame}")
         return self._references[name]
 
+    @staticmethod
+    def exists(reference: str) -> bool:
+        return os.path.isfile(split_frame(reference)[0])  # noqa: PTH113  (Path raises on long text)
+
     def _find(self, root: Path, file: str) -> Path | None:
-        if os.path.isfile(path := root / file):  # noqa: PTH113  (Path raises on long text)
-            return path
+        if self.exists(str(root / file)):
+            return root / file
         # Tables from Windows and macOS ignore letter case, and image ids often lack the suffix.
         for part in Path(file).parts:
             matches = [root / part] if part in ("/", "..") else self._listing(root).get(_loosely(part), [])

@@ -9,7 +9,7 @@ from datasets import DatasetDict
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.checks import check_rows
+from clinvqa.data.checks import check_rows, describe_faults
 from clinvqa.data.hub import is_saved_dataset, read_hub
 from clinvqa.data.phantom import read_phantom
 from clinvqa.data.splits import TEST_SHARE, VALIDATION_SHARE, hold_out
@@ -22,7 +22,6 @@ from clinvqa.data.vqa_rad import is_vqa_rad, read_vqa_rad
 logger = logging.getLogger(__name__)
 
 LAYOUTS = {is_vqa_rad: read_vqa_rad, is_vqa_med: read_vqa_med, is_pitvqa: read_pitvqa, is_endovis: read_endovis}
-MAX_FAULTS_SHOWN = 200
 
 
 @dataclass
@@ -84,16 +83,15 @@ def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
 
 
 def _report(faults: list[str], total: int, skip: bool) -> None:
-    lines = [f"{len(faults):,} of {total:,} rows cannot be used:", *faults[:MAX_FAULTS_SHOWN]]
-    if len(faults) > MAX_FAULTS_SHOWN:
-        lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN:,} more, which `clinvqa audit` lists")
-    listing = "\n  ".join(lines)
+    listing = describe_faults(f"{len(faults):,} of {total:,} rows cannot be used", faults)
     if skip:
         logger.warning("%s\nThey are left out.", listing)
     elif len(faults) == total:
         raise InputError(f"{listing}\nIf the images are in another folder, name it with --image_dir.")
     else:
-        raise InputError(f"{listing}\nMend them, or leave them out with --skip_bad_rows.")
+        raise InputError(
+            f"{listing}\nMend them (`clinvqa audit` lists them all), or leave them out with --skip_bad_rows."
+        )
 
 
 def _cut_missing_splits(corpus: Corpus, rows: list[Row], args: DataArguments) -> None:

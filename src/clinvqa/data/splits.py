@@ -22,9 +22,12 @@ def hold_out(groups: Sequence[str], share: float, seed: int) -> np.ndarray:
             "too few patients, videos or images to cut training, validation and test splits without a leak; "
             "add data, give the splits in a `split` column, or cut more finely with --split_by image"
         )
-    order = _shuffled(sizes, seed)
-    totals = np.cumsum([sizes[group] for group in order[:-1]])
-    chosen = set(order[: np.abs(totals - share * len(groups)).argmin() + 1])
+    order, chosen, wanted = _shuffled(sizes, seed), set(), share * len(groups)
+    for group in order[:-1]:
+        if sizes[group] < 2 * wanted:  # it brings the total closer, so one long video cannot swallow the data
+            chosen.add(group)
+            wanted -= sizes[group]
+    chosen = chosen or {min(order, key=sizes.__getitem__)}
     return np.array([group in chosen for group in groups])
 
 

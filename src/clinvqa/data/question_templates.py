@@ -1,0 +1,60 @@
+"""The file of question templates that `clinvqa generate` fills in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from string import Formatter
+
+import yaml
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.table_files import read_text
+
+DEFAULT_TEMPLATES = Path(__file__).parent / "templates" / "surgery.yaml"
+
+
+@dataclass(frozen=True)
+class Template:
+    category: str
+    question: str
+    answer: str
+    if_none: str = ""  # the answer where a cell of `answer` is empty; without it, such a row asks nothing
+
+    @property
+    def fields(self) -> list[str]:
+        return fields_in(self.question) + fields_in(self.answer)
+
+
+@dataclass(frozen=True)
+class Templates:
+    questions: list[Template]
+    none: frozenset[str]  # cells that count as empty, in lower case
+
+
+def fields_in(text: str) -> list[str]:
+    return [name for _, name, _, _ in Formatter().parse(text) if name is not None]
+
+
+def read_templates(path: Path = DEFAULT_TEMPLATES) -> Templates:
+    try:
+        content = yaml.load(read_text(path), yaml.BaseLoader)  # all text: `yes` and `007` stay as typed
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not valid YAML ({error})") from error
+    match content:
+        case {"questions": [_, *_] as entries, **rest} if set(rest) <= {"none"} and type(rest.get("none", [])) is list:
+            questions = [_to_template(entry, f"{path}, template {number}") for number, entry in enumerate(entries, 1)]
+            return Templates(questions, frozenset(str(cell).casefold() for cell in rest.get("none", [])))
+    raise InputError(f"{path}: expected a list `questions`, and optionally a list `none`")
+
+
+def _to_template(entry: object, where: str) -> Template:
+    if not isinstance(entry, dict) or not all(isinstance(text, str) and text for text in entry.values()):
+        raise InputError(f'{where}: expected text for each key; an answer needs quotes, as in "{{phase}}"')
+    try:
+        template = Template(**entry)
+        for text in (template.question, template.answer):
+            text.format_map(dict.fromkeys(template.fields, ""))
+    except TypeError as error:
+        raise InputError(f"{where}: the keys are category, question, answer and, optionally, if_none") from error
+    except (ValueError, LookupError, AttributeError) as error:
+        raise InputError(f"{where}: braces must hold the name of a column ({error})") from error
+    return template
