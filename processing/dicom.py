@@ -25,8 +25,9 @@ def read_dicom(file: BinaryIO, frame: int | None) -> Image.Image:
     if "Rows" not in scan:
         raise InputError("is a DICOM file without an image")
     check_size(scan.Columns, scan.Rows)
-    index = choose_frame(frame, int(scan.get("NumberOfFrames") or 1))
-    if "TransferSyntaxUID" in scan.file_meta and not scan.file_meta.TransferSyntaxUID.is_deflated:
+    count = int(scan.get("NumberOfFrames") or 1)
+    index = choose_frame(frame, count)
+    if count > 1 and "TransferSyntaxUID" in scan.file_meta and not scan.file_meta.TransferSyntaxUID.is_deflated:
         pixels = pixel_array(file, index=index)  # reads one frame, not the whole volume
     else:
         scan.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)

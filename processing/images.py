@@ -19,6 +19,7 @@ from .pixels import MAX_PIXELS, check_size, choose_frame, from_array, from_pillo
 ImageSource: TypeAlias = Image.Image | np.ndarray | bytes | str | os.PathLike[str]
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"BM", b"GIF8", b"RIFF", b"\0\0\0\x0cjP")
 MAX_DOWNLOAD_BYTES = 512 * 2**20
 
 
@@ -83,7 +84,7 @@ def _from_base64(text: str) -> bytes | None:
         if is_data_uri:
             raise InputError("not valid base64") from None
         return None
-    return content if is_data_uri or len(text) > 255 or content.startswith((b"\x89PNG", b"GIF8", b"RIFF")) else None
+    return content if is_data_uri or content.startswith(SIGNATURES) or is_dicom(content) else None
 
 
 def _download(url: str) -> BinaryIO:
@@ -114,7 +115,12 @@ def _read_pillow(image: Image.Image, frame: int | None) -> Image.Image:
     if frame is not None:
         image.seek(choose_frame(frame, getattr(image, "n_frames", 1)))
     check_size(*image.size)
-    return from_pillow(ImageOps.exif_transpose(image))
+    # Of 16-bit colour, Pillow keeps the high byte, which is nearly black where only 12 or 14 bits are in use.
+    halved = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
+    image = ImageOps.exif_transpose(image)
+    if halved and (pixels := np.asarray(image)).max() < 64:
+        return from_array(pixels.astype(np.uint16))
+    return from_pillow(image)
 
 
 def _describe(source: ImageSource) -> str:

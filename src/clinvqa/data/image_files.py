@@ -51,11 +51,12 @@ class ImageFinder:
 
     def _listing(self, folder: Path) -> dict[str, list[Path]]:
         if folder not in self._listings:
-            self._listings[folder] = listing = defaultdict(list)
+            listing: dict[str, list[Path]] = defaultdict(list)
             for path in folder.glob("*"):
                 listing[_loosely(path.name)].append(path)
                 if path.suffix.lower() in IMAGE_SUFFIXES:
                     listing[_loosely(path.stem)].append(path)
+            self._listings[folder] = listing
         return self._listings[folder]
 
 

@@ -9,7 +9,7 @@ from datasets import DatasetDict
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.checks import check_rows, describe_faults
+from clinvqa.data.checks import Findings, check_rows, describe_faults
 from clinvqa.data.hub import is_saved_dataset, read_hub
 from clinvqa.data.phantom import read_phantom
 from clinvqa.data.splits import TEST_SHARE, VALIDATION_SHARE, hold_out
@@ -71,7 +71,8 @@ def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
     findings = check_rows(corpus.rows)
     rows = [row for row in corpus.rows if row not in findings.faults]
     if findings.faults:
-        _report(list(findings.faults.values()), len(corpus.rows), skip=args.skip_bad_rows and bool(rows))
+        headline = f"{len(findings.faults):,} of {len(corpus.rows):,} rows cannot be used"
+        _report(headline, findings, skip=args.skip_bad_rows and bool(rows))
     for row in rows:
         if args.split_by == "image" or not row.group:
             row.group = findings.digests[row.image]
@@ -82,16 +83,14 @@ def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
     return Splits(to_table(rows), len(findings.faults), findings.digests, corpus.source)
 
 
-def _report(faults: list[str], total: int, skip: bool) -> None:
-    listing = describe_faults(f"{len(faults):,} of {total:,} rows cannot be used", faults)
+def _report(headline: str, findings: Findings, skip: bool) -> None:
+    listing = describe_faults(headline, list(findings.faults.values()))
     if skip:
         logger.warning("%s\nThey are left out.", listing)
-    elif len(faults) == total:
+    elif findings.unreadable and not findings.digests:
         raise InputError(f"{listing}\nIf the images are in another folder, name it with --image_dir.")
     else:
-        raise InputError(
-            f"{listing}\nMend them (`clinvqa audit` lists them all), or leave them out with --skip_bad_rows."
-        )
+        raise InputError(f"{listing}\nMend them (`clinvqa audit` lists them all), or pass --skip_bad_rows.")
 
 
 def _cut_missing_splits(corpus: Corpus, rows: list[Row], args: DataArguments) -> None:

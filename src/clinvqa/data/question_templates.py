@@ -39,10 +39,10 @@ def read_templates(path: Path = DEFAULT_TEMPLATES) -> Templates:
         content = yaml.load(read_text(path), yaml.BaseLoader)  # all text: `yes` and `007` stay as typed
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML ({error})") from error
-    match content:
-        case {"questions": [_, *_] as entries, **rest} if set(rest) <= {"none"} and type(rest.get("none", [])) is list:
+    match {"none": [], **content} if isinstance(content, dict) else None:
+        case {"questions": [*entries], "none": [*none], **others} if entries and not others:
             questions = [_to_template(entry, f"{path}, template {number}") for number, entry in enumerate(entries, 1)]
-            return Templates(questions, frozenset(str(cell).casefold() for cell in rest.get("none", [])))
+            return Templates(questions, frozenset(str(cell).casefold() for cell in none))
     raise InputError(f"{path}: expected a list `questions`, and optionally a list `none`")
 
 

@@ -53,7 +53,7 @@ def random_splits(table: Dataset, n: int, seed: int) -> Iterator[DatasetDict]:
 
 
 def _cut(table: Dataset, groups: Sequence[str], test: np.ndarray, seed: int) -> DatasetDict:
-    rest = np.flatnonzero(~test)
+    rest = np.flatnonzero(~test).tolist()
     validation = np.zeros_like(test)
     validation[rest] = hold_out([groups[index] for index in rest], VALIDATION_SHARE, seed)
     rows = table.with_format("arrow")[:]

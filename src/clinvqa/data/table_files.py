@@ -67,7 +67,7 @@ def read_records(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
                     yield from arrow_records(str(path), features, file.iter_batches(256), columns)
             case _:
                 raise InputError(f"{path}: not a table file; the formats are {', '.join(TABLE_SUFFIXES)}")
-    except (pa.ArrowException, zipfile.BadZipFile, csv.Error) as error:
+    except pa.ArrowException as error:
         raise InputError(f"{path}: cannot be read as {path.suffix} ({error})") from error
 
 
@@ -110,7 +110,7 @@ def _split(text: str, delimiter: str, strictly_for: Path | None = None) -> Itera
     number = 1
     try:
         for row in reader:
-            yield number, [cell.strip() for cell in row]
+            yield number, [_tidy(cell) for cell in row]
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{strictly_for}, row {number}: a quote mark is out of place or unclosed ({error})") from error
@@ -119,14 +119,13 @@ def _split(text: str, delimiter: str, strictly_for: Path | None = None) -> Itera
 def _read_workbook(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
     from openpyxl import load_workbook
 
-    try:
-        book = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except KeyError as error:
-        raise InputError(f"{path}: not an Excel workbook") from error
     sheets = {}
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs declare a range that is too small
-        sheets[sheet.title] = list(enumerate(([_sheet_text(cell) for cell in row] for row in sheet.iter_rows()), 1))
+    try:
+        for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs declare a range that is too small
+            sheets[sheet.title] = list(enumerate(([_sheet_text(cell) for cell in row] for row in sheet.iter_rows()), 1))
+    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read as an Excel workbook ({error})") from error
     found = {
         title: max((_likeness(row, columns)[0] for _, row in rows[:HEADER_WITHIN]), default=0)
         for title, rows in sheets.items()
@@ -189,6 +188,8 @@ def _parse_json(path: Path, text: str, first_line: int) -> Any:
 
 
 def _read_objects(path: Path, items: list[tuple[int, Any]], columns: Sequence[Column]) -> Iterator[Record]:
+    if not items:
+        raise InputError(f"{path}: the file is empty")
     keys = dict.fromkeys(key for _, item in items if isinstance(item, dict) for key in item)
     spellings: dict[str, list[str]] = {}  # objects may spell one key differently
     for key in keys:
@@ -229,10 +230,15 @@ def _locate(name: str, header: Sequence[str], columns: Sequence[Column]) -> dict
     return places
 
 
+def _tidy(text: str) -> str:
+    """Without what nobody typed or can see: no-break spaces from web pages, and padding from fixed-width exports."""
+    return text.replace("\xa0", " ").replace("\0", "").strip()
+
+
 def _to_cell(value: Any) -> Any:
     match value:
         case str():
-            return value.strip()
+            return _tidy(value)
         case None:
             return ""
         case bytes():

@@ -73,7 +73,7 @@ class Audit:
                 )
         for overlap in self.shared:
             shared = {"images": overlap.images, "patients or videos": overlap.groups, "questions": overlap.questions}
-            if listed := ", ".join(f"{count:,} {what}" for what, count in shared.items() if count):
+            if listed := ", ".join(f"{what}: {count:,}" for what, count in shared.items() if count):
                 lines.append(f"{' and '.join(overlap.splits)} share {listed}")
         return "\n".join(lines)
 
@@ -136,7 +136,7 @@ class _Split:
                 self.groups.add(image if group == reference else group)
                 self.categories[category] += 1
                 self.accepted[answer_type, answers] += 1
-                key = image, normalize(question)
+                key = image, normalize(question).rstrip("? ")
                 if answers:
                     self.answer_counts[answers[0]] += 1
                     if answers[0] not in self.asked[key]:

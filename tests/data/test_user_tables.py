@@ -1,0 +1,192 @@
+import csv
+import json
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.arguments import DataArguments
+from clinvqa.data.loading import load_splits, read_dataset
+from clinvqa.data.table_files import read_table_file
+
+HEADER = ["image", "question", "answer"]
+ROWS = [
+    ["0.png", "Which organ, if any?", "None"],
+    ["1.png", 'Is it "patchy"; or not?', "NA"],
+    ["2.png", "How many?", "2"],
+    ["3.png", "Größe?", "007"],
+    ["4.png", "Normal?", "Yes."],
+]
+
+
+def write_csv(path, rows, encoding="utf-8", **options):
+    with path.open("w", newline="", encoding=encoding) as file:
+        csv.writer(file, **options).writerows(rows)
+    return path
+
+
+def rows_of(path, **flags):
+    table = read_dataset(DataArguments(str(path), **flags))
+    return [[Path(row["image"]).name, row["question"], *row["answers"]] for split in table.values() for row in split]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"])
+def test_every_format_keeps_answers_as_typed(folder, suffix):
+    frame, path = pd.DataFrame(ROWS, columns=HEADER), folder / f"table{suffix}"
+    match suffix:
+        case ".csv" | ".tsv":
+            frame.to_csv(path, sep="," if suffix == ".csv" else "\t")
+        case ".json" | ".jsonl":
+            frame.to_json(path, orient="records", lines=suffix == ".jsonl")
+        case ".parquet":
+            frame.to_parquet(path)
+        case ".xlsx":
+            frame.to_excel(path, startrow=2)
+    assert rows_of(path) == ROWS
+    assert read_dataset(DataArguments(str(path)))["train"]["answer_type"][:] == ["open"] * 4 + ["closed"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        ([HEADER, *ROWS], {"delimiter": ";", "encoding": "utf-8-sig", "lineterminator": "\r\n"}),
+        ([["Export, 3 May; image questions"], [], HEADER, *ROWS], {"delimiter": ";"}),
+        ([HEADER, [], *ROWS[:2], ["", "", ""], HEADER, *ROWS[2:]], {}),
+        ([HEADER, *([cell.replace(" ", "\xa0") + "\0" for cell in row] for row in ROWS)], {}),
+        ([[" IMG_Name", "QUESTION ", "Answer"], *ROWS], {"quoting": csv.QUOTE_ALL}),
+        ([HEADER, *([f".\\{name.upper()}", *rest] for name, *rest in ROWS)], {}),
+        ([["Image ID", *HEADER[1:]], *([name.removesuffix(".png"), *rest] for name, *rest in ROWS)], {}),
+    ],
+)
+def test_untidy_tables_equal_the_clean_one(folder, rows, options):
+    clean = read_dataset(DataArguments(str(write_csv(folder / "clean.csv", [HEADER, *ROWS]))))
+    untidy = read_dataset(DataArguments(str(write_csv(folder / "untidy.csv", rows, **options))))
+    assert untidy["train"].to_list() == clean["train"].to_list()
+
+
+CELLS = st.text("ab ,;|\t\n\"'é0=", min_size=1).map(str.strip).filter(bool)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5), st.sampled_from(",;\t|"))
+def test_any_text_survives_any_delimiter(tmp_path_factory, rows, delimiter):
+    path = write_csv(tmp_path_factory.getbasetemp() / "any.csv", [("one", "two"), *rows], delimiter=delimiter)
+    assert [(cells["one"], cells["two"]) for _, cells in read_table_file(path, ["one", "two"])] == rows
+
+
+@given(st.binary(max_size=40) | CELLS.map(str.encode), st.sampled_from(["csv", "json", "jsonl", "xlsx", "parquet"]))
+def test_a_file_that_is_no_table_is_named(tmp_path_factory, content, suffix):
+    path = tmp_path_factory.getbasetemp() / f"junk.{suffix}"
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="junk"):
+        read_table_file(path, ["image"])
+
+
+def test_rows_carry_their_line_numbers(tmp_path):
+    (tmp_path / "p.csv").write_text('title\nImage,Prediction,other\n\na,"two\nlines",x\nb,no,y\n')
+    assert read_table_file(tmp_path / "p.csv", ["image", "prediction"], optional=["score"]) == [
+        (4, {"image": "a", "prediction": "two\nlines"}),
+        (6, {"image": "b", "prediction": "no"}),
+    ]
+
+
+def test_numbers_and_lists_in_json(folder):
+    (folder / "t.json").write_text(
+        '{"data": [{"image": "0.png", "question": "?", "answer": 2.50}, '
+        '{"image": "1.png", "question": "?", "answer": ["CT ", 3]}]}'
+    )
+    assert rows_of(folder / "t.json") == [["0.png", "?", "2.50"], ["1.png", "?", "CT", "3"]]
+
+
+def test_numbers_in_a_workbook_read_as_they_are_shown(folder):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("questions")
+    sheet.append(HEADER)
+    for value, shown in [(2.0, "General"), (7, "000"), (0.5, "0%")]:
+        sheet.append(["0.png", "?", value])
+        sheet.cell(sheet.max_row, 3).number_format = shown
+    book.save(folder / "t.xlsx")
+    assert [row[2] for row in rows_of(folder / "t.xlsx")] == ["2", "007", "50%"]
+
+    book.copy_worksheet(sheet)
+    book.save(folder / "t.xlsx")
+    with pytest.raises(InputError, match="each hold a table"):
+        rows_of(folder / "t.xlsx")
+
+
+def test_flags_name_other_columns_and_the_image_folder(folder, tmp_path_factory):
+    path = write_csv(tmp_path_factory.mktemp("apart") / "t.csv", [["Bild", "Frage", "Antwort"], *ROWS])
+    with pytest.raises(InputError, match=r"t\.csv.*--image_column.*--question_column.*--answer_column.*Bild, Frage"):
+        load_splits(DataArguments(str(path)))
+    flags = {"image_column": "Bild", "question_column": "frage", "answer_column": "Antwort"}
+    with pytest.raises(InputError, match="--image_dir"):
+        load_splits(DataArguments(str(path), **flags))
+    assert len(load_splits(DataArguments(str(path), image_dir=str(folder), **flags)).digests) == 5
+
+
+def test_a_folder_of_splits_whose_test_table_has_no_answers(folder):
+    write_csv(folder / "vqa_train.csv", [HEADER, *ROWS[:3]])
+    write_csv(folder / "Val.tsv", [HEADER, ROWS[3]], delimiter="\t")
+    (folder / "test.json").write_text(json.dumps([{"image": "4.png", "question": "Normal?"}]))
+    table = load_splits(DataArguments(str(folder))).table
+    assert table.num_rows == {"train": 3, "validation": 1, "test": 1}
+    assert table["test"][0]["answers"] == []
+
+    write_csv(folder / "train_old.csv", [HEADER, *ROWS])
+    with pytest.raises(InputError, match=r"train_old\.csv and vqa_train\.csv could each be the train split"):
+        load_splits(DataArguments(str(folder)))
+
+
+def test_a_split_column_is_followed(folder):
+    splits = ["Train", "training", "val", "TEST", "test"]
+    path = write_csv(folder / "t.csv", [["split", *HEADER], *([s, *row] for s, row in zip(splits, ROWS, strict=True))])
+    assert load_splits(DataArguments(str(path))).table.num_rows == {"train": 2, "validation": 1, "test": 2}
+
+
+def test_all_bad_rows_are_reported_at_once_or_skipped_and_counted(folder):
+    (folder / "broken.png").write_bytes((folder / "0.png").read_bytes()[:60])
+    bad = {
+        "gone.png: no such file": ["gone.png", "?", "a"],
+        "broken.png: cannot be read": ["broken.png", "?", "a"],
+        "no image is named": ["", "?", "a"],
+        "the question is empty": ["0.png", " ", "a"],
+        "the answer is empty": ["0.png", "?", ""],
+        "the limit is 1,000": ["0.png", "?" * 1001, "a"],
+        "more cells than headings": ["0.png", "Left", "or right?", "left"],
+        "which datasets never fetch": ["http://127.0.0.1/0.png", "?", "a"],
+    }
+    path = write_csv(folder / "t.csv", [HEADER, *ROWS, *bad.values()])
+    with pytest.raises(InputError, match="--skip_bad_rows") as caught:
+        load_splits(DataArguments(str(path)))
+    for number, (reason, line) in enumerate(zip(bad, str(caught.value).splitlines()[1:-1], strict=True), 7):
+        assert f"t.csv, row {number}: " in line
+        assert reason in line
+
+    splits = load_splits(DataArguments(str(path), skip_bad_rows=True))
+    assert (splits.skipped, sum(splits.table.num_rows.values())) == (len(bad), len(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'image,question,answer\n0.png,"open,a\n1.png,?,b\n', "row 2: a quote mark"),
+        ("image,question,answer\n0.png,Größe?,a\n".encode("cp1252"), "row 2: not UTF-8"),
+        (b"image,question,answer,Answer\n0.png,?,a,b\n", 'two columns are headed "answer"'),
+        (b"image,question,answer,split\n0.png,?,a,holdout\n", 'row 2: the split is "holdout"'),
+        (b"image,question,answer,patient\n0.png,?,a,\n", "row 2: the patient, video or group is empty"),
+        (b"image,question,answer\n", "has no questions"),
+        (b"image,question,answer\n0.png,?,a\n", "too few"),
+    ],
+)
+def test_doubtful_tables_are_refused(folder, content, message):
+    (folder / "t.csv").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_splits(DataArguments(str(folder / "t.csv")))
+
+
+def test_for_evaluation_a_table_is_all_test_and_needs_no_answers(folder):
+    path = write_csv(folder / "t.csv", [row[:2] for row in (HEADER, *ROWS)])
+    assert load_splits(DataArguments(str(path)), for_training=False).table.num_rows == {"test": 5}
