@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
-def _flag(default: object, text: str) -> Any:
+def flag(default: object, text: str) -> Any:
     return field(default=default, metadata={"help": text})
 
 
@@ -10,14 +10,14 @@ def _flag(default: object, text: str) -> Any:
 class DataArguments:
     """Where the questions and images are, and how they are split."""
 
-    dataset: str = _flag("phantom", "A folder, a table file, a Hub dataset id, or phantom, vqa-rad, path-vqa, vqa-med.")
-    dataset_config_name: str | None = _flag(None, "The configuration of a Hub dataset that has several.")
-    image_dir: str | None = _flag(None, "Where a table's images are. Default: beside the table.")
-    image_column: str | None = _flag(None, "The column of images, if it has an unusual name.")
-    question_column: str | None = _flag(None, "The column of questions, if it has an unusual name.")
-    answer_column: str | None = _flag(None, "The column of answers, if it has an unusual name.")
-    group_column: str | None = _flag(None, "The column of patients or videos, which no split cuts through.")
-    split_by: str | None = _flag(None, "Cut all splits anew, keeping together each `image`, or each value of a column.")
-    split_seed: int = _flag(0, "The seed for cutting splits, apart from the training seed.")
-    skip_bad_rows: bool = _flag(False, "Leave out and count rows that cannot be used, instead of stopping.")
-    cache_dir: str | None = _flag(None, "Where derived data is kept. Default: $CLINVQA_CACHE, or ~/.cache/clinvqa.")
+    dataset: str = flag("phantom", "A folder, a table file, a Hub dataset id, or phantom, vqa-rad, path-vqa, vqa-med.")
+    dataset_config_name: str | None = flag(None, "The configuration of a Hub dataset that has several.")
+    image_dir: str | None = flag(None, "Where a table's images are. Default: beside the table.")
+    image_column: str | None = flag(None, "The column of images, if it has an unusual name.")
+    question_column: str | None = flag(None, "The column of questions, if it has an unusual name.")
+    answer_column: str | None = flag(None, "The column of answers, if it has an unusual name.")
+    group_column: str | None = flag(None, "The column of patients or videos, which no split cuts through.")
+    split_by: str | None = flag(None, "Cut all splits anew, keeping together each `image`, or each value of a column.")
+    split_seed: int = flag(0, "The seed for cutting splits, apart from the training seed.")
+    skip_bad_rows: bool = flag(False, "Leave out and count rows that cannot be used, instead of stopping.")
+    cache_dir: str | None = flag(None, "Where derived data is kept. Default: $CLINVQA_CACHE, or ~/.cache/clinvqa.")

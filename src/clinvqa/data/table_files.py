@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -121,9 +122,11 @@ def _read_workbook(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
 
     sheets = {}
     try:
-        for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs declare a range that is too small
-            sheets[sheet.title] = list(enumerate(([_sheet_text(cell) for cell in row] for row in sheet.iter_rows()), 1))
+        with warnings.catch_warnings(action="ignore"):  # about what saving would lose, and nothing is saved
+            for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs declare a range that is too small
+                rows = ([_sheet_text(cell) for cell in row] for row in sheet.iter_rows())
+                sheets[sheet.title] = list(enumerate(rows, 1))
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as an Excel workbook ({error})") from error
     found = {

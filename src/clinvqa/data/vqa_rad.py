@@ -21,7 +21,7 @@ CATEGORY_TYPOS = {"atrib": "attrib", "prse": "pres"}
 
 
 def is_vqa_rad(path: Path) -> bool:
-    if path.with_suffix(".json").name == PUBLISHED or (path / PUBLISHED).is_file():
+    if path.name == PUBLISHED or (path / PUBLISHED).is_file():
         return True
     return all((path / name).is_file() for name in MMQ) and b'"phrase_type"' in (path / "testset.json").read_bytes()
 
