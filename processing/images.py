@@ -23,7 +23,7 @@ SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"BM", b"GIF8", b
 MAX_DOWNLOAD_BYTES = 512 * 2**20
 
 
-def read_image(source: ImageSource, frame: int | None = None) -> Image.Image:
+def read_image(source: ImageSource, frame: int | None = None, timeout: float = 30) -> Image.Image:
     """Read an image at full size, upright, in mode "L" if it is grey and "RGB" otherwise.
 
     Grey images are stretched from their darkest to their brightest value, so a scan gives the same pixels whatever
@@ -32,6 +32,7 @@ def read_image(source: ImageSource, frame: int | None = None) -> Image.Image:
     Args:
         source: A PIL image, an array, the bytes of a file, a path, an http(s) URL, a data URI or base64 text.
         frame: Which frame of a multi-frame file to read, from 0. A path or URL can name it too: `scan.dcm#3`.
+        timeout: How many seconds to wait for a URL.
     """
     if not isinstance(source, Image.Image | np.ndarray | bytes | str | os.PathLike):
         raise InputError(
@@ -45,7 +46,7 @@ def read_image(source: ImageSource, frame: int | None = None) -> Image.Image:
         if isinstance(source, bytes):
             return _decode(io.BytesIO(source), frame)
         location, named_frame = split_frame(os.fspath(source))
-        with _open(location) as file:
+        with _open(location, timeout) as file:
             return _decode(file, named_frame if frame is None else frame)
     except Exception as error:  # decoders and HTTP clients report bad data with errors of every type
         raise InputError(f"{_describe(source)}: {_explain(error)}") from error
@@ -63,9 +64,9 @@ def is_url(location: str) -> bool:
     return location[:8].lower().startswith(("http://", "https://"))
 
 
-def _open(location: str) -> BinaryIO:
+def _open(location: str, timeout: float) -> BinaryIO:
     if is_url(location):
-        return _download(location)
+        return _download(location, timeout)
     try:
         return Path(location).expanduser().open("rb")
     except (OSError, RuntimeError):
@@ -87,9 +88,9 @@ def _from_base64(text: str) -> bytes | None:
     return content if is_data_uri or content.startswith(SIGNATURES) or is_dicom(content) else None
 
 
-def _download(url: str) -> BinaryIO:
+def _download(url: str, timeout: float) -> BinaryIO:
     file = io.BytesIO()
-    with get_session().stream("GET", url, timeout=30, follow_redirects=True) as response:
+    with get_session().stream("GET", url, timeout=timeout, follow_redirects=True) as response:
         if not response.is_success:
             raise InputError(f"the server answered {response.status_code} {response.reason_phrase}")
         for chunk in response.iter_bytes():

@@ -1,0 +1,87 @@
+from copy import deepcopy
+from dataclasses import fields
+from os import PathLike
+from typing import Any, ClassVar, Literal, get_args, get_origin
+
+from transformers import CONFIG_MAPPING, AutoConfig, BlipTextConfig, BlipVisionConfig, CLIPTextConfig, PreTrainedConfig
+
+from .errors import InputError
+from .export import ENTRY, export_code
+from .hub import PrivateByDefault
+
+FORMAT_VERSION = 1
+# Halves of larger models, for which AutoConfig has no entry.
+TOWER_CONFIGS = {config.model_type: config for config in (BlipVisionConfig, BlipTextConfig, CLIPTextConfig)}
+
+
+class VQAConfig(PrivateByDefault, PreTrainedConfig):
+    """What the configs of all architectures share. The answers are `id2label`.
+
+    Args:
+        vision_config: The image backbone's config, from transformers or a `TimmWrapperConfig`.
+        text_config: The question encoder's config.
+        grid_size: The backbone's map is averaged down to this many tokens per side. `None` keeps it whole.
+        use_image: Without it the image's features are zero, which makes the model its own blind baseline.
+        dropout: Dropout in the layers above the backbones.
+        loss: `"cross_entropy"`, or Q2ATransformer's `"asymmetric"` loss.
+        gamma_positive: The asymmetric loss's focusing exponent for the right answer.
+        gamma_negative: Its exponent for the wrong answers.
+        class_weights: For each answer, the weight of its questions in the loss.
+        temperature: Scores are `score_ceiling * softmax(logits / temperature)`. Training fits both on validation data.
+        score_ceiling: See `temperature`. It leaves room for answers that the model does not know.
+        trained_on: One hash of all of the dataset's images, and how it was cut, so that evaluation cuts it alike.
+        format_version: The version of the checkpoint format.
+    """
+
+    sub_configs = {"vision_config": AutoConfig, "text_config": AutoConfig}
+    model_class: ClassVar[str]
+    default_backbones: ClassVar[dict[str, str]]  # the model type of each sub-config that is left out
+
+    vision_config: Any = None
+    text_config: Any = None
+    grid_size: int | None = None
+    use_image: bool = True
+    dropout: float = 0.1
+    loss: Literal["cross_entropy", "asymmetric"] = "cross_entropy"
+    gamma_positive: float = 1.0
+    gamma_negative: float = 4.0
+    class_weights: list[float] | None = None
+    temperature: float = 1.0
+    score_ceiling: float = 1.0
+    trained_on: dict[str, Any] | None = None
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise InputError(f"This checkpoint has format {self.format_version}, which needs a newer clinvqa.")
+        for name, model_type in self.default_backbones.items():
+            setattr(self, name, backbone_config(getattr(self, name) or {"model_type": model_type}))
+        for field in fields(self):
+            value, choices = getattr(self, field.name), get_args(field.type)
+            if get_origin(field.type) is Literal and value not in choices:
+                raise InputError(f"{field.name} is {value!r}, but must be one of {', '.join(choices)}.")
+        super().__post_init__(**kwargs)
+        self.label2id = {answer: index for index, answer in self.id2label.items()}
+
+    def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
+        model = f"{ENTRY}.{self.model_class}"
+        self.auto_map = {
+            "AutoConfig": f"{ENTRY}.{type(self).__name__}",
+            "AutoModel": model,
+            "AutoModelForVisualQuestionAnswering": model,
+            "AutoProcessor": f"{ENTRY}.VQAProcessor",
+        }
+        self.custom_pipelines = {"visual-question-answering": {"impl": f"{ENTRY}.VQAPipeline", "pt": ["AutoModel"]}}
+        super().save_pretrained(save_directory, **kwargs)
+        export_code(save_directory)
+
+
+def backbone_config(config: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:
+    """A private copy of a backbone's config, without the folder it came from: that would travel to the Hub."""
+    if isinstance(config, dict):
+        kind = config["model_type"]
+        config = (TOWER_CONFIGS.get(kind) or CONFIG_MAPPING[kind]).from_dict(deepcopy(config))
+    config = deepcopy(config)
+    config.name_or_path = ""
+    config.num_labels = 2  # ImageNet's thousand names would fill config.json
+    return config

@@ -1,0 +1,36 @@
+from typing import Any
+
+from transformers import AutoConfig
+
+from .base import VQAConfig
+
+
+class PitVQANetConfig(VQAConfig):
+    """PitVQA-Net. `vision_config` and `text_config` are the two halves of BLIP or of CLIP; see `VQAConfig`.
+
+    Args:
+        language_config: The language model that reads the grounded embedding: GPT-2, BioGPT or BERT.
+        num_language_layers: Only this many of its first layers are kept. `None` keeps all.
+        excitation: Whether the head has its excitation block.
+        excitation_size: The width of that block.
+    """
+
+    model_type = "pitvqa-net"
+    model_class = "PitVQANetForVQA"
+    sub_configs = {**VQAConfig.sub_configs, "language_config": AutoConfig}
+    default_backbones = {
+        "vision_config": "blip_vision_model",
+        "text_config": "blip_text_model",
+        "language_config": "gpt2",
+    }
+
+    language_config: Any = None
+    num_language_layers: int | None = None
+    excitation: bool = True
+    excitation_size: int = 512
+    dropout: float = 0.2
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        if self.num_language_layers is not None:
+            self.language_config.num_hidden_layers = self.num_language_layers

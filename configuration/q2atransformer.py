@@ -1,0 +1,39 @@
+from typing import Literal
+
+from .base import VQAConfig
+
+
+class Q2ATransformerConfig(VQAConfig):
+    """Q2ATransformer. The defaults are the paper's; `VQAConfig` describes the shared fields.
+
+    Args:
+        hidden_size: The width of the fusion network.
+        fusion: `"cman"` (self-attention over both inputs), `"san"` (stacked attention) or `"ban"` (bilinear attention).
+        num_fusion_layers: CMAN's encoder layers, SAN's attention layers or BAN's glimpses.
+        num_fusion_heads: CMAN's attention heads.
+        fusion_intermediate_size: The width of CMAN's feed-forward layers.
+        head: `"decoder"` for the answer-querying decoder, `"linear"` for a linear classifier alone.
+        answer_size: The size of an answer embedding, and so the decoder's width.
+        num_decoder_layers: The decoder's layers.
+        num_decoder_heads: Its attention heads.
+        decoder_intermediate_size: The width of its feed-forward layers.
+        shortlist_size: The decoder corrects a linear scorer on this many answers. `None` queries all, as published.
+    """
+
+    model_type = "q2atransformer"
+    model_class = "Q2ATransformerForVQA"
+    default_backbones = {"vision_config": "swin", "text_config": "bert"}
+
+    hidden_size: int = 768
+    fusion: Literal["cman", "san", "ban"] = "cman"
+    num_fusion_layers: int = 2
+    num_fusion_heads: int = 12
+    fusion_intermediate_size: int = 3072
+    head: Literal["decoder", "linear"] = "decoder"
+    answer_size: int = 1024
+    num_decoder_layers: int = 2
+    num_decoder_heads: int = 4
+    decoder_intermediate_size: int = 8192
+    shortlist_size: int | None = None
+    dropout: float = 0.3
+    loss: Literal["cross_entropy", "asymmetric"] = "asymmetric"

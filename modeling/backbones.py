@@ -1,0 +1,79 @@
+"""Builds, loads and freezes the networks that come from transformers and timm."""
+
+import transformers
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+
+from ..configuration.errors import InputError
+
+TOWER_CLASSES = {
+    "blip_vision_model": "BlipVisionModel",
+    "blip_text_model": "BlipTextModel",
+    "clip_text_model": "CLIPTextModel",
+}
+# Checkpoints that hold both encoders: the class that loads them whole, and the attribute of each half.
+PAIRED_MODELS = {
+    "blip": ("BlipForQuestionAnswering", {"vision_config": "vision_model", "text_config": "text_encoder"}),
+    "clip": ("CLIPModel", {"vision_config": "vision_model", "text_config": "text_model"}),
+    "siglip": ("SiglipModel", {"vision_config": "vision_model"}),
+}
+
+
+def build_backbone(config: PreTrainedConfig) -> PreTrainedModel:
+    """A backbone with random weights, without the parts that only its pretraining used."""
+    if config.model_type in TOWER_CLASSES:
+        backbone = getattr(transformers, TOWER_CLASSES[config.model_type])._from_config(config)
+    else:
+        backbone = AutoModel.from_config(config)
+    if hasattr(getattr(backbone, "pooler", None), "dense"):
+        backbone.pooler = None
+    if hasattr(getattr(backbone, "embeddings", None), "mask_token"):
+        backbone.embeddings.mask_token = None
+    return backbone
+
+
+def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[PreTrainedConfig, dict[str, Tensor]]:
+    """The config of a pretrained backbone, and the weights that its checkpoint really holds."""
+    paired = PAIRED_MODELS.get(AutoConfig.from_pretrained(name, revision=revision).model_type)
+    if paired and role not in paired[1]:
+        raise InputError(f"{name} can serve as the image backbone only.")
+    loader = getattr(transformers, paired[0]) if paired else AutoModel
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it would list unused heads; `fill_backbone` checks what matters
+    try:
+        model, report = loader.from_pretrained(name, revision=revision, dtype="float32", output_loading_info=True)
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    tower, prefix = (getattr(model, paired[1][role]), f"{paired[1][role]}.") if paired else (model, "")
+    weights = {key: value for key, value in tower.state_dict().items() if prefix + key not in report["missing_keys"]}
+    return tower.config, weights
+
+
+def fill_backbone(backbone: nn.Module, weights: dict[str, Tensor], name: str) -> None:
+    if missing := backbone.load_state_dict(weights, strict=False).missing_keys:
+        raise InputError(f"{name} lacks {len(missing)} weights, such as {missing[0]}: they would stay random.")
+
+
+def train_top_layers(backbone: nn.Module, count: int) -> None:
+    """Freezes all but the last `count` layers (stages, for Swin and ResNet) and what follows them. -1 trains all."""
+    backbone.requires_grad_(count < 0)
+    if count <= 0:
+        return
+    stacks = [module for module in backbone.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
+    stack = max(stacks, key=lambda module: sum(weight.numel() for weight in module.parameters()))
+    layers = [layer for layer in stack if list(layer.parameters())]
+    first, reached = next(layers[-count:][0].parameters()), False
+    for weight in backbone.parameters():
+        reached = reached or weight is first
+        weight.requires_grad_(reached)
+
+
+def is_frozen(module: nn.Module) -> bool:
+    return not any(weight.requires_grad for weight in module.parameters())
+
+
+def set_mode(backbone: nn.Module, training: bool) -> None:
+    """A frozen backbone runs without dropout, so that its output is the one in the feature cache."""
+    training = training and not is_frozen(backbone)
+    if backbone.training != training:
+        backbone.train(training)

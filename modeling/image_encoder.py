@@ -1,0 +1,54 @@
+from inspect import signature
+from math import isqrt
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import PreTrainedConfig
+
+from .backbones import build_backbone, set_mode
+
+
+class ImageEncoder(nn.Module):
+    """Gives every backbone one output, [images, 1 + side², width]: a pooled vector, then the map row by row.
+
+    `grid_size` averages the map down to that side. At 0, only the pooled vector is left.
+    """
+
+    def __init__(self, config: PreTrainedConfig, grid_size: int | None) -> None:
+        super().__init__()
+        self.grid_size = grid_size
+        self.backbone = build_backbone(config)
+        self.options = {}
+        if config.model_type == "timm_wrapper":
+            network = self.backbone.timm_model
+            if grid_size != 0 and hasattr(network, "pre_logits"):
+                network.pre_logits = nn.Identity()  # VGG's dense layers, which have no map
+            self.width = network.head_hidden_size if grid_size == 0 else network.num_features
+        else:
+            self.width = config.hidden_sizes[-1] if hasattr(config, "hidden_sizes") else config.hidden_size
+            if "interpolate_pos_encoding" in signature(self.backbone.forward).parameters:
+                self.options["interpolate_pos_encoding"] = True
+
+    def forward(self, pixel_values: Tensor) -> Tensor:
+        set_mode(self.backbone, self.training and len(pixel_values) > 1)  # batch norm cannot train on one image
+        output = self.backbone(pixel_values=pixel_values.to(self.backbone.dtype), **self.options)
+        leading, grid = self.split(output.last_hidden_state)
+        pooled = getattr(output, "pooler_output", None)
+        if pooled is None or self.backbone.config.model_type == "blip_vision_model":  # BLIP's text half reads it raw
+            pooled = leading[:, 0] if leading.shape[1] else grid.mean((2, 3))
+        pooled = pooled.flatten(1)[:, None]
+        if self.grid_size == 0:
+            return pooled
+        if self.grid_size is not None:
+            grid = F.adaptive_avg_pool2d(grid, self.grid_size)
+        return torch.cat([pooled, grid.flatten(2).mT], dim=1)
+
+    def split(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """A layer's output as its class and register tokens [images, n, width] and its map [images, width, h, w]."""
+        if hidden.ndim == 4:
+            channels_last = getattr(getattr(self.backbone, "timm_model", None), "output_fmt", None) == "NHWC"
+            grid = hidden.permute(0, 3, 1, 2) if channels_last else hidden
+            return grid.flatten(2).mT[:, :0], grid
+        side = isqrt(hidden.shape[1])
+        return hidden[:, : -(side**2)], hidden[:, -(side**2) :].mT.unflatten(2, (side, side))

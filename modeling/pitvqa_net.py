@@ -1,0 +1,68 @@
+"""PitVQA-Net: an image-grounded text embedding, a language model and an excitation block."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..configuration.pitvqa_net import PitVQANetConfig
+from .backbones import build_backbone, set_mode
+from .base import Questions, VQAModel, VQAOutput
+from .layers import masked_mean, projection
+from .question_encoders import GroundedEncoder, TransformerEncoder
+
+
+class ExcitationBlock(nn.Module):
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__()
+        self.features, self.gate, self.norm = nn.Linear(width, size), nn.Linear(size, size), nn.BatchNorm1d(size)
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        features = self.features(pooled)
+        self.norm.train(self.training and len(pooled) > 1)  # one question has no statistics of its own
+        return self.norm(features * self.gate(features).sigmoid())
+
+
+class PitVQANetForVQA(VQAModel):
+    config: PitVQANetConfig
+
+    def __init__(self, config: PitVQANetConfig) -> None:
+        self.question_sees_image = config.text_config.model_type == "blip_text_model"
+        super().__init__(config, config.grid_size if self.question_sees_image else 0)
+        width = config.language_config.hidden_size
+        self.question_encoder = (GroundedEncoder if self.question_sees_image else TransformerEncoder)(
+            config.text_config
+        )
+        self.question_projection = projection(self.question_encoder.width, width)
+        self.image_projection = None if self.question_sees_image else nn.Linear(self.image_encoder.width, width)
+        self.language_model = build_backbone(config.language_config)
+        self.language_model.set_input_embeddings(None)  # it reads embeddings, never tokens
+        self.excitation = ExcitationBlock(width, config.excitation_size) if config.excitation else nn.Identity()
+        self.dropout = nn.Dropout(config.dropout)
+        self.classifier = nn.Linear(config.excitation_size if config.excitation else width, config.num_labels)
+        self.post_init()
+
+    def backbones(self) -> dict[str, nn.Module]:
+        return {**super().backbones(), "language_config": self.language_model}
+
+    def read(self, questions: Questions) -> Tensor:
+        if not self.question_sees_image:
+            return super().read(questions)
+        maps: list[Tensor] | None = None if questions.maps is None else []
+        words = self.question_encoder.ground(
+            questions.input_ids, questions.mask, questions.images, questions.image_index, maps
+        )
+        if questions.maps is not None and maps:
+            questions.maps += [masked_mean(layer, questions.mask) for layer in maps]
+        return words
+
+    def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
+        tokens, mask = self.question_projection(words), questions.mask
+        if self.image_projection is not None:  # CLIP's halves never meet, so the image leads as a token of its own
+            tokens = torch.cat([self.image_projection(questions.images)[questions.image_index], tokens], dim=1)
+            mask = F.pad(mask, (1, 0), value=True)
+        set_mode(self.language_model, self.training)
+        tokens = self.language_model(
+            inputs_embeds=tokens, attention_mask=mask.long(), use_cache=False
+        ).last_hidden_state
+        logits = self.classifier(self.dropout(self.excitation(masked_mean(tokens, mask))))
+        return self.output(logits, questions, labels)

@@ -1,0 +1,150 @@
+import json
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from PIL import Image
+from transformers import AutoConfig, AutoTokenizer, BatchFeature, ProcessorMixin, ViTImageProcessor
+from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from transformers.utils import IMAGE_PROCESSOR_NAME, cached_file
+
+from ..configuration.errors import InputError
+from ..configuration.export import ENTRY, export_code
+from ..configuration.hub import PrivateByDefault
+from .images import ImageSource, read_image
+
+MAX_QUESTION_TOKENS = 512
+MAX_TOKEN_LENGTH = 100  # characters, past which WordPiece gives up on a word
+
+
+class VQAProcessor(PrivateByDefault, ProcessorMixin):
+    """Turns images and questions into the inputs of any architecture.
+
+    An image is scaled to a square and never cropped, so nothing at its edge is lost and heat maps cover all of it.
+    """
+
+    image_processor: Any
+    tokenizer: Any
+
+    def __init__(self, image_processor: Any, tokenizer: Any) -> None:
+        super().__init__(image_processor, tokenizer)
+        self.auto_map = {"AutoProcessor": f"{ENTRY}.VQAProcessor"}
+
+    @classmethod
+    def from_backbones(
+        cls, image_backbone: str, tokenizer: Any, image_size: int = 224, revisions: Mapping[str, str] | None = None
+    ) -> Self:
+        """The processor for `VQAModel.from_backbones`. `tokenizer` is the text backbone's name, or a tokenizer."""
+        revisions = revisions or {}
+        if isinstance(tokenizer, str):
+            tokenizer = AutoTokenizer.from_pretrained(tokenizer, revision=revisions.get(tokenizer))
+        return cls(image_processor_for(image_backbone, image_size, revisions.get(image_backbone, "main")), tokenizer)
+
+    def __call__(
+        self,
+        images: ImageSource | Sequence[ImageSource] | None = None,
+        text: str | Sequence[str] | None = None,
+        return_tensors: str = "pt",
+        padding: bool = True,
+        truncation: bool = False,
+    ) -> BatchFeature:
+        """One image for all questions, or one for each. An image that is repeated is prepared once.
+
+        Returns `input_ids` and `attention_mask` for the text, `pixel_values` for the images, and for both together
+        `image_index`, which tells each question's image. Questions are padded to the longest, whatever `padding`
+        says. One that is too long is an error, unless `truncation` allows cutting it.
+        """
+        sources = list(images) if isinstance(images, list | tuple) else [] if images is None else [images]
+        if text is None:
+            return BatchFeature({"pixel_values": self.pixel_values(sources)}, tensor_type=return_tensors)
+        questions = list(text) if isinstance(text, list | tuple) else [text] * max(len(sources), 1)
+        inputs = self.tokenize(questions, truncation)
+        if sources:
+            if len(sources) not in (1, len(questions)):
+                raise InputError(f"Got {len(sources)} images for {len(questions)} questions: give one, or one each.")
+            distinct, index = distinct_images(sources)
+            inputs["pixel_values"] = self.pixel_values(distinct)
+            inputs["image_index"] = torch.tensor(index).expand(len(questions)).contiguous()
+        return BatchFeature(inputs, tensor_type=return_tensors)
+
+    def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+        """A data collator for rows with `image`, `question` and, for training, the answer's id as `label`."""
+        batch = dict(self([row["image"] for row in rows], [row["question"] for row in rows]))
+        if "label" in rows[0]:
+            batch["labels"] = torch.tensor([row["label"] for row in rows])
+        return batch
+
+    def resize(self, source: ImageSource) -> Image.Image:
+        """The image in RGB at the model's size."""
+        size = self.image_processor.size
+        return (
+            read_image(source)
+            .resize((size["width"], size["height"]), Image.Resampling.BICUBIC, reducing_gap=3)
+            .convert("RGB")
+        )
+
+    def pixel_values(self, sources: Sequence[ImageSource]) -> torch.Tensor:
+        return self.normalize([self.resize(source) for source in sources])
+
+    def normalize(self, resized: Sequence[Image.Image]) -> torch.Tensor:
+        return self.image_processor(list(resized), do_resize=False, return_tensors="pt")["pixel_values"]
+
+    @property
+    def max_question_tokens(self) -> int:
+        return min(self.tokenizer.model_max_length, MAX_QUESTION_TOKENS)
+
+    def tokenize(self, questions: Sequence[Any], truncation: bool = False) -> dict[str, torch.Tensor]:
+        limit = self.max_question_tokens
+        for question in questions:
+            if not isinstance(question, str) or not question.strip():
+                raise InputError(f"A question must be text that is not empty, but one is {question!r}.")
+            if len(question) > limit * MAX_TOKEN_LENGTH and not truncation:
+                raise too_long(question, limit)
+        tokens = self.tokenizer(
+            list(questions),
+            padding=True,
+            padding_side="right",
+            truncation=True,
+            max_length=limit if truncation else limit + 1,
+            return_tensors="pt",
+        )
+        lengths = tokens["attention_mask"].sum(1)
+        if lengths.max() > limit:
+            raise too_long(questions[lengths.argmax()], limit)
+        return {"input_ids": tokens["input_ids"], "attention_mask": tokens["attention_mask"]}
+
+    def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> Any:
+        saved = super().save_pretrained(save_directory, **kwargs)
+        export_code(save_directory)
+        return saved
+
+
+def too_long(question: str, limit: int) -> InputError:
+    return InputError(f"The question {question[:60]!r}… is longer than the model's limit of {limit} tokens.")
+
+
+def distinct_images(sources: Sequence[ImageSource]) -> tuple[list[ImageSource], list[int]]:
+    """The sources without repeats (equal paths, or the very same object), and the place of each among those."""
+    keys = [source if isinstance(source, str | bytes | PathLike) else id(source) for source in sources]
+    distinct = dict(zip(keys, sources, strict=True))
+    places = {key: place for place, key in enumerate(distinct)}
+    return list(distinct.values()), [places[key] for key in keys]
+
+
+def image_processor_for(backbone: str, size: int, revision: str = "main") -> ViTImageProcessor:
+    """Normalises as the backbone's pretraining did, or as for ImageNet where its checkpoint does not say."""
+    if timm := getattr(AutoConfig.from_pretrained(backbone, revision=revision), "pretrained_cfg", None):
+        stated = {"image_mean": timm["mean"], "image_std": timm["std"]}
+    elif file := cached_file(
+        backbone, IMAGE_PROCESSOR_NAME, revision=revision, _raise_exceptions_for_missing_entries=False
+    ):
+        stated = json.loads(Path(file).read_bytes())
+    else:
+        stated = {}
+    return ViTImageProcessor(
+        size={"height": size, "width": size},
+        image_mean=stated.get("image_mean", IMAGENET_DEFAULT_MEAN),
+        image_std=stated.get("image_std", IMAGENET_DEFAULT_STD),
+    )

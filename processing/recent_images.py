@@ -1,0 +1,57 @@
+import hashlib
+from collections import OrderedDict
+from collections.abc import Sequence
+from os import PathLike
+from os.path import isfile
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .images import ImageSource, read_image
+from .processor import VQAProcessor
+
+CAPACITY = 32  # images: 20 MB for a ViT-B's full map
+
+
+class RecentImages:
+    """The features of the last few images, by content, so that a further question skips the image encoder."""
+
+    def __init__(self) -> None:
+        self.features: OrderedDict[bytes, Tensor] = OrderedDict()
+        self.made_by: tuple = ()
+
+    def encode(self, sources: Sequence[ImageSource], model: Any, processor: VQAProcessor) -> Tensor:
+        made_by = (weights_state(model.image_encoder), processor.image_processor.to_json_string())
+        if made_by != self.made_by:
+            self.features.clear()
+            self.made_by = made_by
+
+        contents = [content_of(source) for source in sources]
+        new = {key: source for key, source in contents if key not in self.features}
+        if new:
+            pixel_values = processor.pixel_values(list(new.values())).to(model.device)
+            self.features.update(zip(new, model.encode_images(pixel_values), strict=True))
+        features = torch.stack([self.features[key] for key, _ in contents])
+        for key, _ in contents:
+            self.features.move_to_end(key)
+        while len(self.features) > CAPACITY:
+            self.features.popitem(last=False)
+        return features
+
+
+def content_of(source: ImageSource) -> tuple[bytes, ImageSource]:
+    """A hash of the image, and the cheapest way to its pixels. A file is recognised without being decoded."""
+    if isinstance(source, str | PathLike) and isfile(source):  # noqa: PTH113  (Path raises on base64 text)
+        with open(source, "rb") as file:  # noqa: PTH123
+            return hashlib.file_digest(file, "sha256").digest(), source
+    image = read_image(source)
+    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest(), image
+
+
+def weights_state(module: torch.nn.Module) -> tuple:
+    """Changes when a weight is replaced, moved or written to. Writes through `.data` show only in the samples."""
+    tensors = [*module.parameters(), *module.buffers()]
+    versions = [(tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
+    samples = torch.cat([tensor.as_strided((1,), (1,)) for tensor in tensors]).tolist()
+    return versions, samples, torch.is_autocast_enabled(tensors[0].device.type)

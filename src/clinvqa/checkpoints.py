@@ -1,0 +1,35 @@
+"""Opens checkpoints with the installed classes, so that none of the code inside them runs."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
+from transformers import PreTrainedConfig
+
+from clinvqa.auto import ARCHITECTURES, InputError, VQAPipeline, VQAProcessor
+from clinvqa.modeling.base import VQAModel
+
+
+def architecture_of(name: str) -> str:
+    if not Path(name).is_dir():
+        try:
+            validate_repo_id(name)
+        except HFValidationError:
+            raise InputError(f"{name}: no such folder") from None
+    architecture = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
+    if architecture not in ARCHITECTURES:
+        raise InputError(f"{name} holds no clinvqa model.")
+    return architecture
+
+
+def load_checkpoint(name: str, **options: Any) -> tuple[VQAModel, VQAProcessor]:
+    return ARCHITECTURES[architecture_of(name)].from_pretrained(name, **options), VQAProcessor.from_pretrained(name)
+
+
+def load_pipeline(name: str | None = None, **options: Any) -> VQAPipeline:
+    """The pipeline of a folder or Hub id. Without a name, that of the radiology model in the package."""
+    if name is None:
+        raise InputError("Name a model with --model.")
+    model, processor = load_checkpoint(name, **options)
+    return VQAPipeline(model, processor=processor)
