@@ -1,6 +1,7 @@
 """The `clinvqa` command. Each subcommand is a module with `main(argv)`, imported only when it runs."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     command = parser.parse_args(argv[:1]).command
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("clinvqa").setLevel(logging.INFO)
     try:
         import_module(f"{__name__}.{command}").main(argv[1:])
     except (InputError, OSError) as error:

@@ -1,0 +1,50 @@
+"""`clinvqa ask`: answer questions about an image or a video."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.video import is_video, sample_frames
+from clinvqa.processing.images import read_image
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser("clinvqa ask", description="Answer questions about an image or a video.")
+    parser.add_argument("image", help="An image, a DICOM file (scan.dcm#3 for one frame of several) or a video.")
+    parser.add_argument("questions", nargs="+", metavar="question")
+    parser.add_argument("--model", help="A folder or Hub id. Default: the radiology model in the package.")
+    parser.add_argument("--json", action="store_true", help="Print one JSON object per question.")
+    parser.add_argument("--top_k", type=int, default=3, help="How many answers to give (default: 3).")
+    parser.add_argument("--min_score", type=float, help="Leave out answers with a lower score.")
+    parser.add_argument("--candidate_answers", nargs="+", metavar="ANSWER", help="Choose among these answers only.")
+    parser.add_argument("--fps", type=float, default=1.0, help="For a video: frames per second (default: 1).")
+    parser.add_argument("--crop", type=int, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"), help="For a video.")
+    parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="The model's precision.")
+    args = parser.parse_intermixed_args(argv)
+
+    if is_video(args.image):
+        frames: Iterator[tuple[Any, Any]] = sample_frames(args.image, args.fps, args.crop and tuple(args.crop))
+    elif args.crop:
+        raise InputError("--crop is for videos.")
+    else:
+        frames = iter([(None, read_image(args.image))])
+
+    from clinvqa.checkpoints import load_pipeline  # takes seconds, so it comes after what can be refused at once
+
+    vqa = load_pipeline(args.model, dtype=args.dtype)
+    options = {"top_k": args.top_k, "min_score": args.min_score, "candidate_answers": args.candidate_answers}
+    for seconds, frame in frames:
+        for question, answers in zip(args.questions, vqa(frame, args.questions, **options), strict=True):
+            print((as_json if args.json else as_text)(seconds, question, answers), flush=True)
+
+
+def as_json(seconds: float | None, question: str, answers: list[dict[str, Any]]) -> str:
+    return json.dumps(({} if seconds is None else {"seconds": seconds}) | {"question": question, "answers": answers})
+
+
+def as_text(seconds: float | None, question: str, answers: list[dict[str, Any]]) -> str:
+    time = "" if seconds is None else f"{int(seconds // 3600)}:{int(seconds % 3600 // 60):02}:{seconds % 60:05.2f}  "
+    listed = ", ".join(f"{answer['answer']} ({answer['score']:.2f})" for answer in answers)
+    return f"{time}{question} → {listed or 'no answer is sure enough'}"

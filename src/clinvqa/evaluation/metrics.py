@@ -1,0 +1,54 @@
+"""Exact-match figures, after `normalize_answer`."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score, recall_score
+
+from clinvqa.processing.answers import normalize_answer
+
+
+def match(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
+    """Each question's true and predicted class. The true one is the prediction if that is accepted, else the first."""
+    classes: dict[str, int] = {}
+    class_of = cache(lambda answer: classes.setdefault(normalize_answer(answer), len(classes)))
+    predicted = [class_of(answer) for answer in predictions]
+    accepted = [[class_of(answer) for answer in answers] for answers in references]
+    true = [guess if guess in right else right[0] for guess, right in zip(predicted, accepted, strict=True)]
+    return np.array(true), np.array(predicted)
+
+
+def score_classes(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """Balanced accuracy averages over the true classes; the macro figures also count classes that are only predicted."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # many answers are rare, which is no fault
+        return {
+            "samples": len(true),
+            "accuracy": float(accuracy_score(true, predicted)),
+            "balanced_accuracy": float(balanced_accuracy_score(true, predicted)),
+            "macro_f1": float(f1_score(true, predicted, average="macro", zero_division=0)),
+            "macro_recall": float(recall_score(true, predicted, average="macro", zero_division=0)),
+        }
+
+
+def score_parts(true: np.ndarray, predicted: np.ndarray, parts: Sequence[str]) -> dict[str, dict[str, float]]:
+    """The figures of each answer type or category that has a name."""
+    names = np.array(parts, dtype=object)
+    return {name: score_classes(true[names == name], predicted[names == name]) for name in sorted(set(parts) - {""})}
+
+
+def flatten(parts: dict[str, dict[str, float]], prefix: str = "") -> dict[str, float]:
+    return {f"{prefix}{name}_{key}": value for name, figures in parts.items() for key, value in figures.items()}
+
+
+def accuracy_interval(correct: np.ndarray, groups: Sequence[str], resamples: int = 2000) -> tuple[float, float]:
+    """A 95% bootstrap interval that draws whole groups, since questions on one patient are right or wrong together."""
+    members = np.unique(np.array(groups, dtype=object), return_inverse=True)[1]
+    right, sizes = np.bincount(members, correct), np.bincount(members)
+    if len(sizes) == 1:
+        return 0.0, 1.0  # one patient or video says nothing about the next
+    generator = np.random.default_rng(0)
+    draws = (generator.integers(len(sizes), size=len(sizes)) for _ in range(resamples))
+    low, high = np.quantile([right[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975])
+    return float(low), float(high)

@@ -1,0 +1,29 @@
+"""What a run prints when it ends."""
+
+from clinvqa.evaluation.results import Evaluation
+
+COMPARISONS = {
+    "question_only_accuracy": "from the question alone",
+    "shuffled_image_accuracy": "with shuffled images",
+    "ceiling": "at best",
+}
+EXAMPLES = 5
+
+
+def summary(evaluations: dict[str, Evaluation]) -> str:
+    """Each split's accuracy beside its baselines, then a few questions of the last split with their answers."""
+    lines = []
+    for split, evaluation in evaluations.items():
+        figures = evaluation.overall
+        if "accuracy" in figures:
+            lines.append(
+                f"{split}: {figures['accuracy']:.1%} right of {figures['samples']:,} questions "
+                f"(95% interval {figures['accuracy_low']:.1%} to {figures['accuracy_high']:.1%})"
+            )
+            if shown := [f"{figures[key]:.1%} {words}" for key, words in COMPARISONS.items() if key in figures]:
+                lines.append("  " + ", ".join(shown))
+    rows = [*evaluations.values()][-1].rows.sample(frac=1, random_state=0).drop_duplicates("question")
+    for row in rows.head(EXAMPLES).itertuples():
+        expected = f"; expected: {row.answers[0]}" if len(row.answers) else ""
+        lines.append(f"{row.question} → {row.prediction} (score {row.score:.2f}{expected})")
+    return "\n".join(lines)

@@ -1,0 +1,45 @@
+"""Which answers a model knows, and how it spells them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.processing.answers import normalize_answer
+from clinvqa.training.batches import Example
+
+
+def answer_list(answers: Iterable[str], min_count: int, known: Iterable[str] = ()) -> list[str]:
+    """The answers that are not `known` yet, each in its plain lower-case spelling if that occurs, else its commonest."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for answer, count in Counter(answers).items():
+        spellings[normalize_answer(answer)][answer] = count
+    frequent = {key for key, counts in spellings.items() if counts.total() >= min_count}
+    known_keys = set(map(normalize_answer, known))
+    if len(frequent | known_keys) < 2:
+        raise InputError(
+            f"Training needs two or more answers that occur at least --min_answer_count={min_count} times."
+        )
+    return [
+        key if key in spellings[key] else spellings[key].most_common(1)[0][0] for key in sorted(frequent - known_keys)
+    ]
+
+
+def labelled(rows: pd.DataFrame, id2label: Mapping[int, str]) -> list[Example]:
+    """Each row with the id of its first accepted answer that the model knows, if there is one."""
+    ids = {normalize_answer(answer): index for index, answer in id2label.items()}
+    id_of = cache(lambda answer: ids.get(normalize_answer(answer)))
+    return [
+        Example(image, question, *[label for label in map(id_of, answers) if label is not None][:1])
+        for image, question, answers in zip(rows["image"], rows["question"], rows["answers"], strict=True)
+    ]
+
+
+def class_weights(examples: Sequence[Example], num_labels: int, power: float) -> list[float]:
+    """Weights whose mean over the examples is 1, so that the learning rate keeps its meaning."""
+    labels = [example.label for example in examples]
+    weights = np.bincount(labels, minlength=num_labels).clip(min=1) ** -float(power)
+    return (weights / weights[labels].mean()).tolist()

@@ -1,0 +1,63 @@
+"""The flags of a training run, beside those of the data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from transformers import TrainingArguments
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.arguments import flag
+from clinvqa.training.hardware import has_fast_bf16
+
+
+@dataclass
+class ModelArguments:
+    model_name_or_path: str | None = flag(None, "A checkpoint to evaluate or to train further.")
+    architecture: Literal["q2atransformer", "pitvqa-net", "joint-embedding"] = flag("q2atransformer", "What to build.")
+    image_backbone: str | None = flag(None, "The image encoder: a Hub id or a folder, from transformers or timm.")
+    text_backbone: str | None = flag(None, "The question encoder.")
+    language_backbone: str | None = flag(None, "PitVQA-Net's language model.")
+    pretrained: bool = flag(True, "Start from the backbones' weights. Otherwise only their shapes are taken.")
+    word_vectors: str | None = flag(None, "For the LSTM: a word2vec file (.bin, or text) such as BioWordVec.")
+    image_size: int = flag(224, "The side of the square that images are scaled to.")
+    train_image_layers: int = flag(0, "How many top layers of the image encoder train: 0 for none, -1 for all.")
+    train_text_layers: int = flag(0, "The same for the question encoder.")
+    train_language_layers: int = flag(-1, "The same for PitVQA-Net's language model.")
+    min_answer_count: int = flag(1, "Answers that training has fewer times are left out of the model.")
+    balance_answers: float = flag(0.0, "Weight each answer's loss by its count to minus this power: 1 evens them out.")
+
+
+@dataclass
+class RunArguments(TrainingArguments):
+    """transformers' arguments, with defaults that suit the machine, and a few more."""
+
+    output_dir: str = flag("out/model", "Where the checkpoint, its figures and its report go.")
+    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
+    resume_from_checkpoint: str | None = flag(None, "A checkpoint-N folder, or `latest` for the last in --output_dir.")
+    bf16: bool = flag(has_fast_bf16(), "Train in mixed precision. Default: where the hardware gains from it.")
+    use_cpu: bool = flag(not torch.accelerator.is_available(), "Train on the CPU. Default: where there is no GPU.")
+    radam: bool = flag(False, "Optimise with RAdam in place of --optim.")
+    backbone_learning_rate: float | None = flag(None, "The learning rate of the backbones. Default: --learning_rate.")
+    feature_cache: bool = flag(True, "Keep the output of frozen encoders on disk instead of computing it each epoch.")
+    augment: bool = flag(False, "Vary the training images: brightness, contrast, shift, rotation, blur and noise.")
+    cached_views: int = flag(3, "With --augment and the cache: how many varied views of each image are kept.")
+    max_train_samples: int | None = flag(None, "Use only this many training questions.")
+    max_eval_samples: int | None = flag(None, "Use only this many validation questions.")
+    max_predict_samples: int | None = flag(None, "Use only this many test questions.")
+    predictions_file: str | None = flag(None, "Score this table of another model's answers on the test split.")
+
+    def __post_init__(self) -> None:
+        if not (self.do_train or self.do_eval or self.do_predict or self.predictions_file):
+            self.do_train = self.do_eval = self.do_predict = True
+        if not self.do_train:
+            self.do_eval = self.do_predict = True
+        for name in ("cached_views", "max_train_samples", "max_eval_samples", "max_predict_samples"):
+            if getattr(self, name) is not None and getattr(self, name) < 1:
+                raise InputError(f"--{name} must be at least 1.")
+        self.bf16 = self.bf16 and not self.fp16
+        self.remove_unused_columns = False
+        # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
+        self.push_when_done, self.push_to_hub = self.push_to_hub, False
+        super().__post_init__()
+        self._n_gpu = min(self._n_gpu, 1)  # DataParallel would part the images from their questions

@@ -1,0 +1,62 @@
+"""The model that a run starts from."""
+
+import logging
+from typing import Any
+
+import pandas as pd
+
+from clinvqa.auto import ARCHITECTURES
+from clinvqa.checkpoints import load_checkpoint
+from clinvqa.configuration.errors import InputError
+from clinvqa.modeling.backbones import train_top_layers
+from clinvqa.modeling.base import VQAModel
+from clinvqa.processing.processor import VQAProcessor
+from clinvqa.training.answers import answer_list
+from clinvqa.training.arguments import ModelArguments
+from clinvqa.training.word_vectors import fill_word_vectors, read_word_vectors, word_tokenizer
+
+logger = logging.getLogger(__name__)
+
+
+def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataFrame) -> tuple[VQAModel, VQAProcessor]:
+    """A new model or a checkpoint that knows the training answers, with the layers frozen that do not train."""
+    answers = train["answers"].str[0]
+    if args.model_name_or_path:
+        model, processor = load_checkpoint(args.model_name_or_path, dtype="float32", **config)
+        model = model.with_answers(answer_list(answers, args.min_answer_count, model.config.id2label.values()))
+        model.config.temperature = model.config.score_ceiling = 1.0
+    else:
+        model, processor = new_model(args, config, answer_list(answers, args.min_answer_count), train["question"])
+    counts = {
+        "vision_config": args.train_image_layers,
+        "text_config": args.train_text_layers,
+        "language_config": args.train_language_layers,
+    }
+    for role, backbone in model.backbones().items():
+        train_top_layers(backbone, counts[role])
+    return model, processor
+
+
+def new_model(
+    args: ModelArguments, config: dict[str, Any], answers: list[str], questions: pd.Series
+) -> tuple[VQAModel, VQAProcessor]:
+    lstm = config.get("question_encoder") == "lstm"
+    if not args.image_backbone or not (lstm or args.text_backbone):
+        raise InputError("A new model needs --image_backbone and --text_backbone, or a --recipe that names them.")
+    if args.word_vectors and not lstm:
+        raise InputError("--word_vectors needs --question_encoder lstm.")
+    tokenizer = word_tokenizer(questions.unique()) if lstm else args.text_backbone
+    vectors = read_word_vectors(args.word_vectors) if args.word_vectors else None
+    if lstm:
+        config = (
+            config | {"vocab_size": len(tokenizer)} | ({"word_vector_size": vectors.vector_size} if vectors else {})
+        )
+
+    backbones = (args.image_backbone, None if lstm else args.text_backbone, args.language_backbone)
+    model = ARCHITECTURES[args.architecture].from_backbones(
+        *backbones, answers=answers, pretrained=args.pretrained, **config
+    )
+    if vectors:
+        found = fill_word_vectors(model.question_encoder.word_vectors, tokenizer.get_vocab(), vectors)
+        logger.info("%s of %s words have a vector in %s", found, len(tokenizer), args.word_vectors)
+    return model, VQAProcessor.from_backbones(args.image_backbone, tokenizer, args.image_size)

@@ -1,0 +1,85 @@
+"""One model on one cut of the data: trained if asked, then evaluated."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+from datasets import Dataset
+from transformers import set_seed
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.loading import Splits
+from clinvqa.evaluation.results import Evaluation
+from clinvqa.modeling.base import VQAModel
+from clinvqa.processing.processor import VQAProcessor
+from clinvqa.training.assessing import assess
+from clinvqa.training.batches import Collator
+from clinvqa.training.building import starting_model
+from clinvqa.training.fitting import feature_cache, fit
+from clinvqa.training.settings import Settings
+
+
+@dataclass
+class Experiment:
+    settings: Settings
+    splits: Splits
+    evaluations: dict[str, Evaluation] = field(default_factory=dict)
+    training_figures: dict[str, float] = field(default_factory=dict)
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        args = self.settings.run
+        limits = {
+            "train": args.max_train_samples,
+            "validation": args.max_eval_samples,
+            "test": args.max_predict_samples,
+        }
+        self.rows = {str(name): sample(split, limits[str(name)]) for name, split in self.splits.table.items()}
+
+    def train(self, resume_from: str | None = None) -> tuple[VQAModel, VQAProcessor]:
+        """Trains, then calibrates on the validation split."""
+        settings, train, validation = self.settings, self.rows["train"], self.rows["validation"]
+        set_seed(settings.run.seed)
+        model, processor = starting_model(settings.model, settings.config, train)
+        self.check_questions(processor)
+        self.training_figures, self.history = fit(
+            model, processor, train, validation, self.splits.digests, settings, resume_from
+        )
+        self.evaluate(model, processor, "validation", calibrate=True)
+        return model, processor
+
+    def evaluate(self, model: VQAModel, processor: VQAProcessor, split: str, calibrate: bool = False) -> None:
+        args = self.settings.run
+        if split in self.rows and args.should_save:  # one process answers, so each question counts once
+            collator = Collator(model.to(args.device), processor, self.splits.digests, feature_cache(self.settings))
+            self.evaluations[split] = assess(
+                collator, self.rows[split], self.rows.get("train"), args.eval_batch_size, calibrate
+            )
+
+    def check_questions(self, processor: VQAProcessor) -> None:
+        """Refuses a question that is too long for the tokenizer now, and not after the training."""
+        faults = []
+        for split, rows in self.rows.items():
+            for question, image in rows.drop_duplicates("question")[["question", "image"]].to_numpy():
+                try:
+                    processor.tokenize([question])
+                except InputError as error:
+                    faults.append(f"{split} split, {image}: {error}")
+        if faults:
+            raise InputError("\n".join(faults))
+
+    def figures(self) -> dict[str, float]:
+        """What `all_results.json` holds."""
+        figures = self.training_figures | {"skipped_rows": self.splits.skipped}
+        for split, evaluation in self.evaluations.items():
+            figures |= evaluation.flat("eval" if split == "validation" else split)
+        return figures
+
+
+def sample(split: Dataset, limit: int | None) -> pd.DataFrame:
+    """The same rows in every run, drawn at random: files are often sorted by category."""
+    rows = split.to_pandas()
+    return (
+        rows
+        if limit is None or limit >= len(rows)
+        else rows.sample(limit, random_state=0).sort_index().reset_index(drop=True)
+    )

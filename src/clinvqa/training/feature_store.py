@@ -1,0 +1,87 @@
+"""Tensors on disk by key, in a folder that is named after everything they depend on."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import torch
+import xxhash
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from tqdm.auto import tqdm
+
+from clinvqa.configuration.errors import InputError
+
+SHARD_BYTES = 128 * 2**20  # what is held in memory, and what an interruption loses
+
+
+def fingerprint(*parts: nn.Module | str) -> str:
+    """A hash of texts and of modules' weights."""
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        if isinstance(part, str):
+            digest.update(part.encode() + b"\0")
+        else:
+            for tensor in part.state_dict().values():
+                digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+class FeatureStore:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.shard_of: dict[str, Any] = {}
+        for path in sorted(folder.glob("*.safetensors")):
+            self.open(path)
+
+    def __getitem__(self, key: str) -> Tensor:
+        return self.shard_of[key].get_tensor(key)
+
+    def __reduce__(self) -> tuple:
+        return FeatureStore, (self.folder,)  # a data loader's worker maps the files anew
+
+    def open(self, path: Path) -> None:
+        shard = safe_open(path, "pt")
+        self.shard_of.update(dict.fromkeys(shard.keys(), shard))
+
+    def fill(
+        self, items: dict[str, Any], encode: Callable[[list], Sequence[Tensor]], batch_size: int, title: str
+    ) -> None:
+        """Encodes and stores those of the items, by key, that are not there yet."""
+        missing = [key for key in items if key not in self.shard_of]
+        pending: dict[str, Tensor] = {}
+        size = 0
+        for done, (key, tensor) in enumerate(encoded(missing, items, encode, batch_size, title), 1):
+            pending[key] = tensor.cpu().clone(memory_format=torch.contiguous_format)
+            size += tensor.nbytes
+            if done == 1:
+                self.require_space(tensor.nbytes * len(missing))
+            if size >= SHARD_BYTES or done == len(missing):
+                self.write(pending)
+                pending, size = {}, 0
+
+    def require_space(self, size: int) -> None:
+        if size > (free := shutil.disk_usage(self.folder).free):
+            raise InputError(
+                f"The feature cache needs {size / 1e9:.1f} GB, but {self.folder.parent} has {free / 1e9:.1f} GB free. "
+                "Move it with --cache_dir, or train without it: --feature_cache false."
+            )
+
+    def write(self, tensors: dict[str, Tensor]) -> None:
+        partial = self.folder / f"{uuid4().hex}.partial"
+        save_file(tensors, partial)
+        self.open(partial.rename(partial.with_suffix(".safetensors")))
+
+
+def encoded(
+    keys: list[str], items: dict[str, Any], encode: Callable[[list], Sequence[Tensor]], batch_size: int, title: str
+) -> Iterator[tuple[str, Tensor]]:
+    with tqdm(total=len(keys), desc=title, disable=None if keys else True, leave=False) as progress:
+        for start in range(0, len(keys), batch_size):
+            batch = keys[start : start + batch_size]
+            yield from zip(batch, encode([items[key] for key in batch]), strict=True)
+            progress.update(len(batch))

@@ -1,0 +1,71 @@
+"""Trains a model on rows of the table."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+from accelerate.utils import extract_model_from_parallel
+from transformers import EvalPrediction
+
+from clinvqa.data.cache import cache_folder
+from clinvqa.evaluation.metrics import score_classes
+from clinvqa.modeling.backbones import is_frozen
+from clinvqa.modeling.base import VQAModel
+from clinvqa.processing.processor import VQAProcessor
+from clinvqa.training.answers import class_weights, labelled
+from clinvqa.training.batches import Collator
+from clinvqa.training.sampling import TrainingSet
+from clinvqa.training.settings import Settings
+from clinvqa.training.trainer import SampledTrainer
+
+logger = logging.getLogger(__name__)
+MAX_RUN_LENGTH = 8
+
+
+def feature_cache(settings: Settings) -> Path | None:
+    return cache_folder("features", settings.data.cache_dir) if settings.run.feature_cache else None
+
+
+def fit(
+    model: VQAModel,
+    processor: VQAProcessor,
+    train: pd.DataFrame,
+    validation: pd.DataFrame,
+    digests: Mapping[str, str],
+    settings: Settings,
+    resume_from: str | None = None,
+) -> tuple[dict[str, float], list[dict[str, float]]]:
+    """Trains in place. Returns the figures of the training and its log."""
+    args = settings.run
+    examples = [example for example in labelled(train, model.config.id2label) if example.label >= 0]
+    if rare := len(train) - len(examples):
+        logger.info("%s training questions are left out, since their answers are rarer than --min_answer_count", rare)
+    if settings.model.balance_answers:
+        model.config.class_weights = class_weights(examples, model.config.num_labels, settings.model.balance_answers)
+
+    cached = args.feature_cache and is_frozen(model.image_encoder)
+    views = 0 if not args.augment else args.cached_views if cached else None
+    run_length = 1 if cached else min(MAX_RUN_LENGTH, max(1, args.per_device_train_batch_size // 2))
+    training_set, held_out = TrainingSet(examples, views, run_length), labelled(validation, model.config.id2label)
+    collator = Collator(model.to(args.device), processor, digests, feature_cache(settings), args.bf16)
+    with args.main_process_first(desc="the feature cache"):
+        collator.prepare([*training_set.in_every_view(), *held_out])
+
+    trainer = SampledTrainer(
+        model,
+        args,
+        data_collator=collator,
+        train_dataset=training_set,
+        eval_dataset=held_out,
+        processing_class=processor,
+        compute_metrics=epoch_figures,
+        preprocess_logits_for_metrics=lambda logits, _: logits.argmax(1),
+    )
+    figures = trainer.train(resume_from).metrics
+    extract_model_from_parallel(model, keep_fp32_wrapper=False).eval()  # answers are given in full precision
+    return figures | {"train_samples": len(examples), "train_rare_answer_samples": rare}, trainer.state.log_history
+
+
+def epoch_figures(output: EvalPrediction) -> dict[str, float]:
+    return score_classes(output.label_ids, output.predictions)

@@ -1,0 +1,51 @@
+"""A recipe is a YAML file of flags. They go before the command line's, so that any flag overrides them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from clinvqa.configuration.errors import InputError
+
+RECIPES = Path(__file__).parent / "recipes"
+DEFAULT_RECIPES = {"q2atransformer": "q2a-compact", "pitvqa-net": "pitvqa-compact", "joint-embedding": "joint-compact"}
+
+
+def shipped_names(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.yaml"))
+
+
+def read_yaml(name: str, folder: Path) -> dict[str, Any]:
+    """A file that ships in `folder`, by its name, or any other by its path."""
+    path = folder / f"{name}.yaml" if name in shipped_names(folder) else Path(name)
+    if not path.is_file():
+        raise InputError(f"{name} is neither a file nor one of {', '.join(shipped_names(folder))}.")
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{name} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{name} must hold lines of the form `name: value`.")
+    return content
+
+
+def read_recipe(name: str) -> dict[str, Any]:
+    """A recipe's flags, on top of those of the recipe that it names under `recipe`."""
+    flags: dict[str, Any] = {"recipe": name}
+    seen = set()
+    while (base := flags.pop("recipe", None)) is not None:
+        if base in seen:
+            raise InputError(f"The recipe {base} builds on itself.")
+        seen.add(base)
+        flags = read_yaml(str(base), RECIPES) | flags
+    return flags
+
+
+def as_argv(flags: Mapping[str, Any]) -> list[str]:
+    values = {name: value if isinstance(value, list) else [value] for name, value in flags.items()}
+    return [word for name, items in values.items() for word in (f"--{name}", *map(as_word, items))]
+
+
+def as_word(value: Any) -> str:
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,0 +1,21 @@
+# Q2ATransformer on small frozen encoders: minutes on a CPU.
+recipe: blank
+architecture: q2atransformer
+image_backbone: facebook/dinov2-small
+text_backbone: sentence-transformers/all-MiniLM-L6-v2
+grid_size: 4
+hidden_size: 192
+num_fusion_heads: 4
+fusion_intermediate_size: 384
+answer_size: 192
+num_decoder_layers: 1
+decoder_intermediate_size: 384
+shortlist_size: 16
+dropout: 0.1
+loss: cross_entropy
+learning_rate: 1.0e-3
+backbone_learning_rate: 5.0e-5
+weight_decay: 0.05
+warmup_steps: 0.1
+per_device_train_batch_size: 64
+num_train_epochs: 20
