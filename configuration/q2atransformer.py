@@ -1,6 +1,7 @@
-from typing import Literal
+from typing import Any, Literal
 
 from .base import VQAConfig
+from .errors import InputError
 
 
 class Q2ATransformerConfig(VQAConfig):
@@ -37,3 +38,9 @@ class Q2ATransformerConfig(VQAConfig):
     shortlist_size: int | None = None
     dropout: float = 0.3
     loss: Literal["cross_entropy", "asymmetric"] = "asymmetric"
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        for width, heads in (("hidden_size", "num_fusion_heads"), ("answer_size", "num_decoder_heads")):
+            if getattr(self, width) % getattr(self, heads):
+                raise InputError(f"{width} must be a multiple of {heads}, which is {getattr(self, heads)}.")

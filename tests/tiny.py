@@ -45,10 +45,18 @@ JOINT = {"hidden_size": 24, "vocab_size": len(VOCABULARY), "word_vector_size": 8
 BLIP = ["blip_vision", "blip_text"]
 VARIANTS = {
     "q2a": ("q2atransformer", ["swin", "bert"], Q2A),
-    "q2a-shortlist": ("q2atransformer", ["dinov2", "bert"], {**Q2A, "shortlist_size": 3, "grid_size": 2, "loss": "cross_entropy"}),
+    "q2a-shortlist": (
+        "q2atransformer",
+        ["dinov2", "bert"],
+        {**Q2A, "shortlist_size": 3, "grid_size": 2, "loss": "cross_entropy"},
+    ),
     "q2a-linear": ("q2atransformer", ["vit", "bert"], {**Q2A, "head": "linear"}),
     "q2a-san": ("q2atransformer", ["resnet", "bert"], {**Q2A, "fusion": "san"}),
-    "q2a-san-linear": ("q2atransformer", ["siglip", "bert"], {**Q2A, "fusion": "san", "head": "linear", "grid_size": 2}),
+    "q2a-san-linear": (
+        "q2atransformer",
+        ["siglip", "bert"],
+        {**Q2A, "fusion": "san", "head": "linear", "grid_size": 2},
+    ),
     "q2a-ban": ("q2atransformer", ["swin", "bert"], {**Q2A, "fusion": "ban", "answer_size": 32}),
     "q2a-ban-linear": ("q2atransformer", ["swin", "bert"], {**Q2A, "fusion": "ban", "head": "linear"}),
     "pitvqa": ("pitvqa-net", [*BLIP, "gpt2"], {"excitation_size": 16}),
@@ -68,7 +76,9 @@ def tiny_model(variant="q2a", **fields):
     configs = {role: BACKBONES[name]() for role, name in zip(roles, backbones, strict=False)}
     model_class = ARCHITECTURES[architecture]
     torch.manual_seed(0)
-    config = model_class.config_class(**{"id2label": dict(enumerate(ANSWERS)), "dropout": 0.0, **configs, **own, **fields})
+    config = model_class.config_class(
+        **{"id2label": dict(enumerate(ANSWERS)), "dropout": 0.0, **configs, **own, **fields}
+    )
     return model_class(config).eval()
 
 

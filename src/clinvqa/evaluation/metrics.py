@@ -48,6 +48,9 @@ def accuracy_interval(correct: np.ndarray, groups: Sequence[str], resamples: int
     right, sizes = np.bincount(members, correct), np.bincount(members)
     if len(sizes) == 1:
         return 0.0, 1.0  # one patient or video says nothing about the next
+    if correct.all() or not correct.any():  # every resample would be alike, so the exact binomial bound serves
+        bound = 0.025 ** (1 / len(sizes))
+        return (bound, 1.0) if correct.all() else (0.0, 1 - bound)
     generator = np.random.default_rng(0)
     draws = (generator.integers(len(sizes), size=len(sizes)) for _ in range(resamples))
     low, high = np.quantile([right[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975])

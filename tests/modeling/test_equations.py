@@ -1,0 +1,111 @@
+"""The models against the papers' equations, and what is particular to each."""
+
+import plain
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from tiny import ANSWERS, BACKBONES, QUESTIONS, tiny_image, tiny_model, tiny_processor
+from torch.nn import functional as F
+from torch.testing import assert_close
+from transformers import AutoModel
+
+from clinvqa import InputError, JointEmbeddingForVQA, Q2ATransformerConfig
+from clinvqa.modeling.backbones import train_top_layers
+from clinvqa.modeling.losses import answer_loss
+
+LABELS = torch.tensor([0, 5, 2, 3])
+
+
+@pytest.fixture
+def inputs():
+    first, second = tiny_image(0), tiny_image(1)
+    return tiny_processor()(images=[first, second, second, first], text=QUESTIONS)
+
+
+@pytest.mark.parametrize(("variant", "equations"), [("q2a", plain.q2atransformer), ("pitvqa", plain.pitvqa_net)])
+@pytest.mark.parametrize("gradients", [True, False])
+def test_the_model_computes_the_papers_equations(variant, equations, gradients, inputs):
+    model = tiny_model(variant)
+    expected = equations(model, inputs.pixel_values[inputs.image_index], inputs.input_ids, inputs.attention_mask)
+    with torch.set_grad_enabled(gradients):
+        assert_close(model(**inputs).logits, expected)
+
+
+def test_the_asymmetric_loss_is_the_papers(inputs):
+    output = tiny_model()(**inputs, labels=LABELS)
+    assert_close(output.loss, plain.asymmetric_loss(output.logits, LABELS))
+
+
+def test_the_asymmetric_loss_survives_extreme_bf16_logits():
+    logits = torch.tensor([[-300.0, 300.0], [300.0, -300.0]], dtype=torch.bfloat16, requires_grad=True)
+    loss = answer_loss(logits, torch.tensor([0, 0]), Q2ATransformerConfig())
+    loss.backward()
+    assert loss.item() == 150
+    assert logits.grad.isfinite().all()
+
+
+def test_class_weights_scale_each_questions_loss_and_unknown_answers_have_none(inputs):
+    model = tiny_model("joint", class_weights=[2, 1, 1, 1, 1, 0.5])
+    output = model(**inputs, labels=torch.tensor([0, 5, -100, -100]))
+    losses = F.cross_entropy(output.logits[:2], torch.tensor([0, 5]), reduction="none")
+    assert_close(output.loss, (2 * losses[0] + 0.5 * losses[1]) / 2)
+
+
+def test_the_decoder_learns_from_a_right_answer_that_the_shortlist_missed(inputs):
+    model = tiny_model("q2a-shortlist")
+    with torch.no_grad():
+        model.head.scorer.bias[5] = -20
+    model(**inputs, labels=torch.full((4,), 5)).loss.backward()
+    assert model.head.classifier.bias.grad[5] < 0
+
+
+@pytest.mark.parametrize("variant", ["q2a", "q2a-shortlist", "q2a-san", "q2a-ban", "joint-san", "pitvqa"])
+def test_attention_maps_are_square_and_change_no_answer(variant, inputs):
+    model = tiny_model(variant)
+    output = model(**inputs, output_attentions=True)
+    assert_close(output.logits, model(**inputs).logits)
+    for layer in output.attentions:
+        assert layer.shape == (4, layer.shape[1], layer.shape[1])
+        assert ((layer.sum((1, 2)) > 0) & (layer.sum((1, 2)) < 1.0001)).all()
+
+
+def test_only_the_top_layers_and_what_follows_them_train():
+    backbone = tiny_model("q2a-shortlist").image_encoder.backbone
+    train_top_layers(backbone, 1)
+    trained = {".".join(name.split(".")[:3]) for name, weight in backbone.named_parameters() if weight.requires_grad}
+    assert trained == {"encoder.layer.1", "layernorm.weight", "layernorm.bias"}
+
+
+def drop_weight(folder, part):
+    weights = load_file(folder / "model.safetensors")
+    del weights[next(name for name in weights if part in name)]
+    save_file({name: weight.clone() for name, weight in weights.items()}, folder / "model.safetensors")
+
+
+def test_backbones_keep_their_weights_and_a_missing_one_is_an_error(tmp_path):
+    folders, resnet = (str(tmp_path / "resnet"), str(tmp_path / "bert")), AutoModel.from_config(BACKBONES["resnet"]())
+    resnet.save_pretrained(folders[0])
+    AutoModel.from_config(BACKBONES["bert"]()).save_pretrained(folders[1])
+    drop_weight(tmp_path / "bert", "pooler")  # never used, so no loss
+    model = JointEmbeddingForVQA.from_backbones(*folders, answers=ANSWERS)
+    assert_close(model.image_encoder.backbone.state_dict(), resnet.state_dict())
+    assert str(tmp_path) not in model.config.to_json_string()
+
+    drop_weight(tmp_path / "bert", "word_embeddings")
+    with pytest.raises(InputError, match="word_embeddings"):
+        JointEmbeddingForVQA.from_backbones(*folders, answers=ANSWERS)
+
+
+def test_a_checkpoint_that_lacks_a_weight_is_refused(tmp_path):
+    tiny_model().save_pretrained(tmp_path)
+    drop_weight(tmp_path, "head.embeddings")
+    with pytest.raises(InputError, match="head.embeddings"):
+        AutoModel.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"fusion": "sum"}, {"format_version": 2}, {"num_fusion_heads": 5}, {"shortlist_size": 0}]
+)
+def test_a_config_that_cannot_work_is_refused(fields):
+    with pytest.raises(InputError):
+        Q2ATransformerConfig(**fields)
