@@ -20,6 +20,7 @@ setup(
     install_requires=[
         "accelerate>=1.15",
         "av",
+        "captum>=0.8",
         "datasets>=5",
         "evaluate",
         "jinja2",

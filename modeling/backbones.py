@@ -54,14 +54,22 @@ def fill_backbone(backbone: nn.Module, weights: dict[str, Tensor], name: str) ->
         raise InputError(f"{name} lacks {len(missing)} weights, such as {missing[0]}: they would stay random.")
 
 
+def count_weights(module: nn.Module) -> int:
+    return sum(weight.numel() for weight in module.parameters())
+
+
+def layers_of(backbone: nn.Module) -> list[nn.Module]:
+    """The backbone's main stack: its layers, or the stages of Swin and ResNet."""
+    stacks = [module for module in backbone.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
+    return list(max(stacks, key=count_weights))
+
+
 def train_top_layers(backbone: nn.Module, count: int) -> None:
     """Freezes all but the last `count` layers (stages, for Swin and ResNet) and what follows them. -1 trains all."""
     backbone.requires_grad_(count < 0)
     if count <= 0:
         return
-    stacks = [module for module in backbone.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
-    stack = max(stacks, key=lambda module: sum(weight.numel() for weight in module.parameters()))
-    layers = [layer for layer in stack if list(layer.parameters())]
+    layers = [layer for layer in layers_of(backbone) if list(layer.parameters())]
     first, reached = next(layers[-count:][0].parameters()), False
     for weight in backbone.parameters():
         reached = reached or weight is first

@@ -1,0 +1,122 @@
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.explanation.evidence import log_odds
+from clinvqa.explanation.grad_cam import GradCAM
+from clinvqa.explanation.words import word_weights
+from clinvqa.modeling.base import VQAOutput
+from clinvqa.processing.images import ImageSource, read_image
+from clinvqa.processing.pipeline import Answers, VQAPipeline
+
+METHODS = ("grad-cam", "attention")
+
+
+@dataclass
+class Explanation:
+    image: Image.Image  # at full size, as `read_image` gives it
+    question: str
+    answer: str  # the one that is explained
+    score: float
+    answers: Answers  # the best five, as the pipeline gives them
+    method: str
+    heat: np.ndarray  # [side, side] from 0 to 1, in equal cells that cover the image. All 0 if no region counts.
+    words: list[tuple[str, float]]  # each word, and the log-odds that the answer loses without it
+
+    @property
+    def peak(self) -> tuple[float, float] | None:
+        """The centre of the hottest cell as (x, y), in fractions of the image."""
+        if not self.heat.any():
+            return None
+        row, column = np.unravel_index(self.heat.argmax(), self.heat.shape)
+        return float(column + 0.5) / self.heat.shape[1], float(row + 0.5) / self.heat.shape[0]
+
+
+def explain(
+    vqa: VQAPipeline, image: ImageSource, question: str, answer: str | None = None, method: str = "grad-cam"
+) -> Explanation:
+    """Explains the model's best answer, or `answer`. For several questions on one image, an `Explainer` is faster."""
+    return Explainer(vqa, image).explain(question, answer, method)
+
+
+class Explainer:
+    """Explains answers about one image, which it encodes once. Make a new one after the model's weights change."""
+
+    def __init__(self, vqa: VQAPipeline, image: ImageSource) -> None:
+        self.vqa, self.source, self.image = vqa, image, read_image(image)
+        self.grad_cam: GradCAM | None = None
+
+    @torch.no_grad()
+    def explain(
+        self,
+        question: str,
+        answer: str | None = None,
+        method: str = "grad-cam",
+        *,
+        words: bool = True,
+        layer: int | None = None,
+    ) -> Explanation:
+        """
+        Args:
+            question: The question.
+            answer: Any answer that the model knows. By default its best.
+            method: "grad-cam", or "attention" for the model's own attention.
+            words: Whether to weigh the question's words, which costs one more answer for each.
+            layer: For "attention": the fusion layer to show. By default it is the decoder's attention for this
+                answer, or the last fusion layer where the model has none.
+        """
+        if method not in METHODS:
+            raise InputError(f"The method is {method!r}, but must be {' or '.join(METHODS)}.")
+        chosen = None if answer is None else self.vqa.answer_ids([answer])[0]
+        model, features = self.vqa.model, self.features(method)
+        output = self.answer([question], features, output_attentions=method == "attention")
+        scores = model.scores(output.logits).cpu()
+        target = int(scores.argmax()) if chosen is None else chosen
+
+        def evidence(questions: list[str], features: Tensor) -> Tensor:
+            return log_odds(self.answer(questions, features).logits, target)
+
+        if method == "grad-cam" and self.grad_cam:
+            heat = self.grad_cam.heat(lambda traced: evidence([question], traced))
+        else:
+            heat = attention_map(output, target, layer)
+        return Explanation(
+            image=self.image,
+            question=question,
+            answer=model.config.id2label[target],
+            score=float(scores[0, target]),
+            answers=self.vqa.postprocess(scores)[0],
+            method=method,
+            heat=(heat.float() / (float(heat.max()) or 1)).cpu().numpy(),
+            words=word_weights(question, lambda questions: evidence(questions, features)) if words else [],
+        )
+
+    def features(self, method: str) -> Tensor:
+        """Grad-CAM needs an encoding of its own, with a graph. Otherwise the pipeline may have one already."""
+        model, processor = self.vqa.model, self.vqa.processor
+        if method == "grad-cam" and not self.grad_cam:
+            self.grad_cam = GradCAM(model.image_encoder, processor.pixel_values([self.image]).to(model.device))
+        if self.grad_cam:
+            return self.grad_cam.features.detach()
+        return self.vqa.recent_images.encode([self.source], model, processor)
+
+    def answer(self, questions: list[str], features: Tensor, **options: Any) -> Any:
+        model = self.vqa.model
+        tokens = {name: ids.to(model.device) for name, ids in self.vqa.processor.tokenize(questions).items()}
+        return model(**tokens, image_features=features, **options)
+
+
+def attention_map(output: VQAOutput, answer: int, layer: int | None) -> Tensor:
+    if not output.attentions:
+        raise InputError("This model has no attention over the image's regions. Use grad-cam.")
+    count = len(output.attentions)
+    if layer is not None and not -count <= layer < count:
+        raise InputError(f"The layer is {layer}, but the model has attention layers 0 to {count - 1}.")
+    if layer is None and output.answer_attentions is not None and output.answer_attentions[0, answer].any():
+        return output.answer_attentions[0, answer]
+    return output.attentions[-1 if layer is None else layer][0]
