@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -20,10 +19,13 @@ def attend(
         x.unflatten(2, (heads, -1)).transpose(1, 2).expand(batch, -1, -1, -1) for x in (query, key, value)
     )
     mask = None if mask is None else mask[:, None, None]
+    if maps is None and not (query.is_cpu and query.requires_grad):  # on a CPU, SDPA's backward is ten times slower
+        return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    weights = (scores if mask is None else scores + mask.to(scores.dtype).log()).softmax(-1)
     if maps is not None:
-        scores = query @ key.mT / query.shape[-1] ** 0.5
-        maps.append((scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1).mean(1))
-    return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
+        maps.append(weights.mean(1))
+    return (weights @ value).transpose(1, 2).flatten(2)
 
 
 class Attention(nn.Module):

@@ -1,0 +1,231 @@
+import json
+import shutil
+import stat
+
+import pandas as pd
+import pytest
+import torch
+from alone import run_without_clinvqa
+from safetensors.torch import load_file
+from tiny import tiny_image
+from torch.testing import assert_close
+from transformers import AutoModel
+
+from clinvqa.checkpoints import load_pipeline
+from clinvqa.cli import main
+from clinvqa.data.spreadsheet import from_cell
+from clinvqa.modeling.image_encoder import ImageEncoder
+from clinvqa.training.recipe import RECIPES, shipped_names
+from clinvqa.training.settings import parse_settings
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def results(folder):
+    return json.loads((folder / "all_results.json").read_text())
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The sizes of the batches that reach an image encoder outside the report's heat maps."""
+    sizes, forward = [], ImageEncoder.forward
+    monkeypatch.setattr(
+        ImageEncoder, "forward", lambda self, pixels: sizes.append(len(pixels)) or forward(self, pixels)
+    )
+    monkeypatch.setattr("clinvqa.training.saving.html_report", lambda *_: "")
+    return sizes
+
+
+def test_a_run_learns_from_the_image_and_reports_every_figure(trained):
+    figures, predictions = results(trained), pd.read_csv(trained / "predictions.csv")
+    assert figures["test_samples"] == len(predictions) == 15
+    assert figures["test_accuracy"] == pytest.approx(predictions["correct"].mean())
+    assert figures["test_accuracy_low"] < figures["test_accuracy"] <= figures["test_accuracy_high"]
+    assert figures["test_accuracy"] > max(
+        figures["test_shuffled_image_accuracy"], figures["test_question_only_accuracy"]
+    )
+    keys = ("open_accuracy", "closed_accuracy", "balanced_accuracy", "macro_f1", "ceiling", "calibration_error")
+    assert all(0 <= figures[f"{split}_{key}"] <= 1 for split in ("eval", "test") for key in keys)
+    assert not list(trained.glob("checkpoint-*"))
+
+
+def test_remote_code_gives_the_answers_and_scores_of_predictions_csv_at_any_batch_size(trained, tmp_path):
+    rows = pd.read_csv(trained / "predictions.csv")
+    run_without_clinvqa(
+        f"""
+        import json
+        from transformers import pipeline
+        vqa = pipeline("visual-question-answering", model="{trained}", trust_remote_code=True, top_k=1)
+        rows = {rows[["image", "question"]].to_dict("records")}
+        json.dump([vqa(rows, batch_size=size) for size in (1, 4, 64)], open("answers.json", "w"))
+        """,
+        tmp_path,
+    )
+    for answers in json.loads((tmp_path / "answers.json").read_text()):
+        assert [best["answer"] for (best,) in answers] == rows["prediction"].map(from_cell).tolist()
+        assert [best["score"] for (best,) in answers] == pytest.approx(rows["score"].tolist(), abs=1e-3)
+
+
+def test_ask_prints_the_pipelines_answers(trained, workshop, capsys):
+    image, questions = str(workshop / "patient1.png"), ["which side?", "what is this?"]
+    main(["ask", image, *questions, "--model", str(trained), "--json"])
+    answers = load_pipeline(str(trained))(image, questions, top_k=3)
+    printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert printed == [{"question": q, "answers": a} for q, a in zip(questions, answers, strict=True)]
+
+
+def test_ask_gives_timestamped_answers_on_a_video(trained, tmp_path, capsys):
+    import av
+
+    with av.open(tmp_path / "clip.mp4", "w") as video:
+        stream = video.add_stream("mpeg4", rate=4, width=48, height=40)
+        for seed in range(10):
+            video.mux(stream.encode(av.VideoFrame.from_image(tiny_image(seed))))
+        video.mux(stream.encode())
+    main(["ask", str(tmp_path / "clip.mp4"), "which side?", "what is this?", "--model", str(trained), "--json"])
+    assert [json.loads(line)["seconds"] for line in capsys.readouterr().out.splitlines()] == [0, 0, 1, 1, 2, 2]
+
+
+def test_evaluation_cuts_the_models_own_dataset_as_training_did(train, tmp_path):
+    first = train(tmp_path / "model", "--split_seed", 5)
+    again = train(tmp_path / "again", "--model_name_or_path", tmp_path / "model", "--do_eval")
+    assert again == pytest.approx({key: value for key, value in first.items() if key in again}, abs=1e-4)
+    assert again["test_samples"] == 15
+    assert not (tmp_path / "again" / "model.safetensors").exists()
+
+
+def test_rows_without_answers_are_predicted(train, trained, workshop, tmp_path):
+    (tmp_path / "new.csv").write_text("image,question\npatient1.png,which side?\n")
+    train(
+        tmp_path / "out",
+        "--model_name_or_path",
+        trained,
+        "--do_predict",
+        "--dataset",
+        tmp_path / "new.csv",
+        "--image_dir",
+        workshop,
+    )
+    assert pd.read_csv(tmp_path / "out" / "predictions.csv")["prediction"].item() in ("left", "right")
+
+
+def test_a_predictions_file_scores_as_its_model_did(train, trained, tmp_path):
+    figures = train(tmp_path, "--do_eval", "--predictions_file", trained / "predictions.csv", "--split_by", "image")
+    for key in ("test_accuracy", "test_calibration_error", "test_question_only_accuracy"):
+        assert figures[key] == pytest.approx(results(trained)[key])
+
+
+def test_training_further_adds_answers_and_keeps_the_known(train, trained, workshop, tmp_path):
+    (tmp_path / "new.csv").write_text(
+        (workshop / "table.csv").read_text().replace("left", "007").replace("Yes", "YES.")
+    )
+    train(
+        tmp_path / "out",
+        "--model_name_or_path",
+        trained,
+        "--dataset",
+        tmp_path / "new.csv",
+        "--image_dir",
+        workshop,
+        "--learning_rate",
+        0,
+    )
+    old, new = AutoModel.from_pretrained(trained), AutoModel.from_pretrained(tmp_path / "out")
+    assert list(new.config.id2label.values()) == [*old.config.id2label.values(), "007"]
+    assert_close(new.head.scorer.weight[:-1], old.head.scorer.weight)
+
+
+def test_rare_answers_can_be_left_out_and_are_counted(train, tmp_path):
+    figures = train(tmp_path, "--min_answer_count", 2, "--balance_answers", 1)
+    assert "rare" not in (tmp_path / "config.json").read_text()
+    assert figures["train_rare_answer_samples"] > 0
+
+
+def test_the_cache_changes_nothing_but_the_work(train, tmp_path, encoded):
+    train(tmp_path / "cached", "--cache_dir", tmp_path / "cache")
+    assert sum(encoded) == 33
+    assert stat.S_IMODE((tmp_path / "cache" / "features").stat().st_mode) == 0o700
+    train(tmp_path / "again", "--cache_dir", tmp_path / "cache")
+    assert sum(encoded) == 33
+    assert_close(weights(tmp_path / "again"), weights(tmp_path / "cached"), rtol=0, atol=0)
+
+
+def test_the_cache_follows_images_weights_and_preprocessing(train, workshop, tmp_path, encoded):
+    copy = shutil.copytree(workshop, tmp_path / "copy")
+    flags = ("--dataset", copy / "table.csv", "--image_backbone", copy / "dinov2", "--cache_dir", tmp_path / "cache")
+
+    def newly_encoded(*more):
+        encoded.clear()
+        train(tmp_path / "out", *flags, "--overwrite_output_dir", "--max_steps", 1, *more)
+        return sum(encoded)
+
+    assert newly_encoded() == 33
+    tiny_image(99).save(copy / "patient0.png")
+    assert newly_encoded() == 1
+    assert newly_encoded("--augment", "--cached_views", 2) == 2 * 25
+    assert newly_encoded("--image_size", 48) == 33
+    backbone = AutoModel.from_pretrained(copy / "dinov2")
+    torch.nn.init.normal_(backbone.layernorm.bias)
+    backbone.save_pretrained(copy / "dinov2")
+    assert newly_encoded() == 33
+
+
+def test_a_disk_too_small_for_the_cache_is_refused_at_once(train, tmp_path, refusal, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: shutil._ntuple_diskusage(100, 99, 1))
+    assert "--cache_dir" in refusal(train, tmp_path / "out", "--cache_dir", tmp_path / "cache")
+
+
+def test_the_lstm_takes_word_vectors_and_ships_its_tokenizer(workshop, tmp_path):
+    (tmp_path / "words.vec").write_text("2 3\nlesion 1 2 3\nunasked 4 5 6\n")
+    main(
+        f"train --recipe joint-compact --image_backbone {workshop}/resnet --image_size 32 --question_encoder lstm "
+        f"--word_vectors {tmp_path}/words.vec --hidden_size 8 --dataset {workshop}/table.csv --max_steps 1 "
+        f"--learning_rate 0 --output_dir {tmp_path}/out".split()
+    )
+    vqa = load_pipeline(str(tmp_path / "out"))
+    assert vqa.model.question_encoder.word_vectors.weight[vqa.tokenizer.vocab["lesion"]].tolist() == [1, 2, 3]
+    assert vqa(tiny_image(0), "Is there a LESION?") == vqa(tiny_image(0), "is there a lesion ?")
+
+
+def test_a_model_is_never_overwritten_unasked(train, trained, refusal):
+    before = (trained / "model.safetensors").stat().st_mtime_ns
+    assert "--overwrite_output_dir" in refusal(train, trained)
+    assert "no complete checkpoint" in refusal(train, trained, "--resume_from_checkpoint", "latest")
+    assert (trained / "model.safetensors").stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize(
+    ("mistake", "named"),
+    [
+        (["--recipe", "q2a-huge"], "q2a-compact"),
+        (["--learning_rat", 1], "--learning_rat"),
+        (["--fusion", "sum"], "fusion"),
+        (["--excitation", "false"], "--excitation"),
+        (["--do_eval"], "--model_name_or_path"),
+        (["--model_name_or_path", "no/such/folder"], "no/such/folder"),
+        (["--image_backbone", "no/such/folder"], "no/such/folder"),
+        (["--min_answer_count", 999], "--min_answer_count"),
+        (["--max_train_samples", 0], "--max_train_samples"),
+    ],
+)
+def test_mistakes_end_with_status_2_and_name_their_cause(train, tmp_path, refusal, mistake, named):
+    assert named in refusal(train, tmp_path, *mistake)
+
+
+def test_a_question_too_long_for_the_model_stops_the_run_before_training(train, workshop, tmp_path, refusal):
+    (tmp_path / "long.csv").write_text((workshop / "table.csv").read_text() + f"patient7.png,{'is it ' * 30},no\n")
+    assert "patient7.png" in refusal(
+        train, tmp_path / "out", "--dataset", tmp_path / "long.csv", "--image_dir", workshop
+    )
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("recipe", shipped_names(RECIPES))
+def test_flags_override_each_recipe_and_the_cards_command_holds_no_path(recipe, tmp_path):
+    flags = f"--recipe {recipe} --learning_rate 0.5 --grid_size none --dataset {tmp_path} --text_backbone {tmp_path}"
+    settings = parse_settings([*flags.split(), "--hub_token", "secret", "--cache_dir", "here"])
+    assert (settings.run.learning_rate, settings.config["grid_size"]) == (0.5, None)
+    expected = flags.replace(f"dataset {tmp_path}", "dataset DATASET").replace(str(tmp_path), "TEXT_BACKBONE")
+    assert sorted(settings.command(None).split()) == sorted(f"clinvqa train {expected} --output_dir OUTPUT_DIR".split())
