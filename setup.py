@@ -39,7 +39,7 @@ setup(
         "transformers>=5.17,<6",
     ],
     extras_require={
-        "demo": ["gradio"],
-        "dev": ["build", "gradio", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "demo": ["gradio>=6.34"],
+        "dev": ["build", "gradio>=6.34", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
 )

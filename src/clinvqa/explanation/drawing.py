@@ -12,13 +12,11 @@ from PIL import Image
 
 from clinvqa.explanation.explainer import Explanation
 
-# Red to yellow, without the dark end that would pass for anatomy.
+# Purple to yellow, without the dark end that would pass for anatomy.
 COLOURS = ListedColormap(colormaps["inferno"](np.linspace(0.4, 0.95, 256)))
 OPACITY = 0.65
 FOR, AGAINST = "#d9622b", "#3b76b5"
 WORDS_SHOWN = 16
-CAPTIONS = {"grad-cam": "Regions that speak for the answer", "attention": "Regions that the model attends to"}
-NO_REGION = "No region speaks for the answer"
 
 
 def fit(image: Image.Image, side: int) -> Image.Image:
@@ -33,10 +31,6 @@ def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
     colours = Image.fromarray(COLOURS(smooth, alpha=OPACITY * smooth**0.75, bytes=True))
     # In grey, since red tissue would hide a red map.
     return Image.alpha_composite(image.convert("L").convert("RGBA"), colours).convert("RGB")
-
-
-def caption(explanation: Explanation) -> str:
-    return CAPTIONS[explanation.method] if explanation.heat.any() else NO_REGION
 
 
 def shorten(text: str, length: int) -> str:
@@ -60,7 +54,7 @@ def save_figure(explanation: Explanation, path: str | PathLike[str]) -> None:
 
     for axes, picture, heading in (
         (plain, image, "Image"),
-        (heated, overlay(image, explanation.heat), caption(explanation)),
+        (heated, overlay(image, explanation.heat), explanation.caption),
     ):
         axes.imshow(picture)
         axes.set_title(heading)

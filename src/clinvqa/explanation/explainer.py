@@ -14,7 +14,12 @@ from clinvqa.modeling.base import VQAOutput
 from clinvqa.processing.images import ImageSource, read_image
 from clinvqa.processing.pipeline import Answers, VQAPipeline
 
-METHODS = ("grad-cam", "attention")
+# What each method's map shows.
+METHODS = {
+    "grad-cam": "Regions that the answer depends on",
+    "hirescam": "Regions that favour this answer",
+    "attention": "Regions that the model attends to",
+}
 
 
 @dataclass
@@ -27,6 +32,10 @@ class Explanation:
     method: str
     heat: np.ndarray  # [side, side] from 0 to 1, in equal cells that cover the image. All 0 if no region counts.
     words: list[tuple[str, float]]  # each word, and the log-odds that the answer loses without it
+
+    @property
+    def caption(self) -> str:
+        return METHODS[self.method] if self.heat.any() else "No region counts for this answer"
 
     @property
     def peak(self) -> tuple[float, float] | None:
@@ -65,24 +74,26 @@ class Explainer:
         Args:
             question: The question.
             answer: Any answer that the model knows. By default its best.
-            method: "grad-cam", or "attention" for the model's own attention.
+            method: One of `METHODS`.
             words: Whether to weigh the question's words, which costs one more answer for each.
             layer: For "attention": the fusion layer to show. By default it is the decoder's attention for this
                 answer, or the last fusion layer where the model has none.
         """
         if method not in METHODS:
-            raise InputError(f"The method is {method!r}, but must be {' or '.join(METHODS)}.")
+            raise InputError(f"The method is {method!r}, but must be one of {', '.join(METHODS)}.")
+        if layer is not None and method != "attention":
+            raise InputError("A layer can be chosen for the attention method only.")
         chosen = None if answer is None else self.vqa.answer_ids([answer])[0]
         model, features = self.vqa.model, self.features(method)
-        output = self.answer([question], features, output_attentions=method == "attention")
+        output = self.run([question], features, output_attentions=method == "attention")
         scores = model.scores(output.logits).cpu()
         target = int(scores.argmax()) if chosen is None else chosen
 
         def evidence(questions: list[str], features: Tensor) -> Tensor:
-            return log_odds(self.answer(questions, features).logits, target)
+            return log_odds(self.run(questions, features).logits, target)
 
-        if method == "grad-cam" and self.grad_cam:
-            heat = self.grad_cam.heat(lambda traced: evidence([question], traced))
+        if method != "attention" and self.grad_cam:
+            heat = self.grad_cam.heat(lambda traced: evidence([question], traced), net=method == "hirescam")
         else:
             heat = attention_map(output, target, layer)
         return Explanation(
@@ -99,13 +110,13 @@ class Explainer:
     def features(self, method: str) -> Tensor:
         """Grad-CAM needs an encoding of its own, with a graph. Otherwise the pipeline may have one already."""
         model, processor = self.vqa.model, self.vqa.processor
-        if method == "grad-cam" and not self.grad_cam:
+        if method != "attention" and not self.grad_cam:
             self.grad_cam = GradCAM(model.image_encoder, processor.pixel_values([self.image]).to(model.device))
         if self.grad_cam:
             return self.grad_cam.features.detach()
         return self.vqa.recent_images.encode([self.source], model, processor)
 
-    def answer(self, questions: list[str], features: Tensor, **options: Any) -> Any:
+    def run(self, questions: list[str], features: Tensor, **options: Any) -> Any:
         model = self.vqa.model
         tokens = {name: ids.to(model.device) for name, ids in self.vqa.processor.tokenize(questions).items()}
         return model(**tokens, image_features=features, **options)

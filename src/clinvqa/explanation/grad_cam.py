@@ -7,28 +7,26 @@ from typing import Any
 import torch
 from captum.attr import LayerGradientXActivation
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from clinvqa.modeling.backbones import count_weights, layers_of
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.modeling.onednn import fast_inference
 
+# A ViT's last patches never reach its class token, so its map is taken this many layers earlier.
 VIT_DEPTH = 2
 
 
-def target_layer(backbone: nn.Module) -> nn.Module:
-    """The last map of a CNN or Swin. In a ViT an earlier one, since its last patches never reach the class token."""
-    layers = [layer for layer in layers_of(backbone) if not isinstance(layer, nn.MaxPool2d)]
-    is_vit = len(set(map(count_weights, layers))) == 1
-    return layers[max(len(layers) - 1 - VIT_DEPTH, 0)] if is_vit else layers[-1]
-
-
 class GradCAM:
-    """One image's `features`, with the graph that leads to them from the target layer's `activations`."""
+    """One image's `features`, with the graph that leads to them from the `activations` of a late layer."""
 
     @torch.inference_mode(False)
     @torch.enable_grad()
     def __init__(self, encoder: ImageEncoder, pixel_values: Tensor) -> None:
+        layers = [layer for layer in layers_of(encoder.backbone) if not isinstance(layer, nn.MaxPool2d)]
+        self.is_vit = len(set(map(count_weights, layers))) == 1  # CNNs and Swin widen as they go
         self.split = encoder.split
+        target = layers[max(len(layers) - 1 - VIT_DEPTH, 0) if self.is_vit else -1]
 
         def start_graph(layer: nn.Module, inputs: Any, output: Any) -> Any:
             below_target.close()
@@ -36,10 +34,23 @@ class GradCAM:
             hidden = self.activations.clone()  # the next layer may work in place
             return (hidden, *output[1:]) if isinstance(output, tuple) else hidden
 
-        with target_layer(encoder.backbone).register_forward_hook(start_graph), ExitStack() as below_target:
+        with target.register_forward_hook(start_graph), ExitStack() as below_target:
             below_target.enter_context(torch.no_grad())
             below_target.enter_context(fast_inference(pixel_values))
             self.features = encoder(pixel_values)
+
+    def heat(self, evidence: Callable[[Tensor], Tensor], net: bool) -> Tensor:
+        """How much each cell, [side, side], adds to `evidence(features)`, compared with the image's average cell.
+
+        Gradients meet activations cell by cell: averaged first, as in the original, they lose the place in a ViT.
+        With `net`, channels that speak against the answer cancel those that speak for it, as in HiResCAM.
+        """
+        gradients, activations = (
+            self.split(hidden.detach().float())[1][0] for hidden in (self.gradients(evidence), self.activations)
+        )
+        effects = gradients * (activations - activations.mean((1, 2), keepdim=True))
+        heat = (effects if net else effects.relu()).sum(0)
+        return (blur(heat) if self.is_vit else heat).relu()
 
     @torch.inference_mode(False)
     def gradients(self, evidence: Callable[[Tensor], Tensor]) -> Tensor:
@@ -52,9 +63,8 @@ class GradCAM:
         method = LayerGradientXActivation(forward, tap, multiply_by_inputs=False)
         return method.attribute(self.activations, grad_kwargs={"retain_graph": True})
 
-    def heat(self, evidence: Callable[[Tensor], Tensor]) -> Tensor:
-        """How much each cell of the map, [side, side], adds to `evidence(features)`."""
-        gradients, activations = (
-            self.split(hidden.detach().float())[1][0] for hidden in (self.gradients(evidence), self.activations)
-        )
-        return (gradients * (activations - activations.mean((1, 2), keepdim=True))).sum(0).relu()
+
+def blur(heat: Tensor) -> Tensor:
+    """A ViT keeps notes in lone patches of the background, which would otherwise outshine a finding."""
+    weights = heat.new_tensor([1, 2, 1]) / 4
+    return F.conv2d(heat[None], weights.outer(weights)[None, None], padding=1)[0]

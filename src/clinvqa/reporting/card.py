@@ -1,16 +1,14 @@
 """The model card. It leaves the machine, so it holds no question, answer, image or file name of the dataset."""
 
-import html
 import json
 import re
 
 from huggingface_hub import EvalResult, ModelCardData
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 from transformers import PreTrainedConfig
 
 from clinvqa.explanation.drawing import shorten
 from clinvqa.reporting import figures
+from clinvqa.reporting.rendering import code_block, render_markdown
 from clinvqa.reporting.run import Run
 
 TASK = "visual-question-answering"
@@ -23,18 +21,12 @@ vqa(image="IMAGE", question="QUESTION", top_k=3)  # [{{"score": â€¦, "answer": â
 
 
 def model_card(run: Run, config: PreTrainedConfig) -> str:
-    templates = Environment(
-        loader=PackageLoader("clinvqa.reporting"),
-        finalize=as_markdown,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
     # Any other source is named after the user's file or folder.
     dataset = run.source.name if run.source.hub_id or run.source.credit else None
     splits = figures.scored_splits(run)
     split = next(iter(splits), None)
-    body = templates.get_template("card.md").render(
+    body = render_markdown(
+        "card.md",
         run=run,
         config=config,
         dataset=dataset,
@@ -82,15 +74,3 @@ def parts(run: Run, split: str) -> list[figures.Part]:
     types = {figures.ANSWER_TYPES.get(name, name): part for name, part in evaluation.by_answer_type.items()}
     categories = {name: part for name, part in evaluation.by_category.items() if groups[name] > 1}
     return [part for kind in (types, categories) for part in figures.largest_parts(kind, CATEGORIES_SHOWN)]
-
-
-def as_markdown(value: object) -> str:
-    """Whatever the template prints becomes one line of plain text, unless it is `Markup`."""
-    if isinstance(value, Markup):
-        return value
-    return re.sub(r"([\\`*_\[\]|~#$@]|:(?=//))", r"\\\1", html.escape(shorten(str(value), 300), quote=False))
-
-
-def code_block(code: str, language: str) -> Markup:
-    fence = "```" + max(re.findall("`+", code), key=len, default="")
-    return Markup(f"{fence}{language}\n{code}\n{fence}")

@@ -10,7 +10,7 @@ from PIL import Image
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.explanation import Explainer
-from clinvqa.explanation.drawing import caption, fit, overlay
+from clinvqa.explanation.drawing import fit, overlay
 from clinvqa.processing.images import read_image
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.charts import data_uri
@@ -54,7 +54,7 @@ def pictures(row: Any, vqa: VQAPipeline | None) -> dict[str, str]:
     shown = {"Image": small}
     if vqa is not None:
         explanation = Explainer(vqa, image).explain(row.question, row.prediction, words=False)
-        shown[caption(explanation)] = overlay(small, explanation.heat)
+        shown[explanation.caption] = overlay(small, explanation.heat)
     return {title: as_jpeg(picture) for title, picture in shown.items()}
 
 

@@ -4,13 +4,12 @@ from collections import Counter
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from clinvqa.explanation.drawing import shorten
 from clinvqa.processing.answers import normalize_answer
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting import charts, figures
 from clinvqa.reporting.gallery import surest_cases
+from clinvqa.reporting.rendering import render_html
 from clinvqa.reporting.run import Run
 
 CATEGORIES_SHOWN = 25
@@ -21,14 +20,11 @@ OTHERS_SHOWN = 2
 
 def html_report(run: Run, vqa: VQAPipeline | None) -> str:
     """Without `vqa`, the gallery has no heat maps."""
-    templates = Environment(
-        loader=PackageLoader("clinvqa.reporting"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    templates.filters.update(short=shorten, percent="{:.1%}".format, number="{:,.0f}".format)
     splits = figures.scored_splits(run)
     split = next(iter(splits), None)
     unscored = [evaluation.rows for name, evaluation in run.evaluations.items() if name not in splits]
-    return templates.get_template("report.html").render(
+    return render_html(
+        "report.html",
         run=run,
         figures=figures,
         splits=splits,

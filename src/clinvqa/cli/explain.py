@@ -1,0 +1,39 @@
+"""`clinvqa explain`: draw where the model found its answer."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.processing.images import read_image
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser("clinvqa explain", description="Draw where the model found its answer.")
+    parser.add_argument("image", help="An image or a DICOM file (scan.dcm#3 for one frame of several).")
+    parser.add_argument("question")
+    parser.add_argument("--output", type=Path, required=True, help=f"The picture to write: {', '.join(SUFFIXES)}.")
+    parser.add_argument("--model", help="A folder or Hub id. Default: the radiology model in the package.")
+    parser.add_argument("--answer", help="The answer to explain. Default: the model's best.")
+    parser.add_argument("--method", default="grad-cam", help="grad-cam (the default), hirescam or attention.")
+    parser.add_argument("--layer", type=int, help="For attention: the fusion layer to show, from 0.")
+    args = parser.parse_args(argv)
+
+    image = read_image(args.image)
+    if args.output.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--output {args.output}: the name must end in one of {', '.join(SUFFIXES)}.")
+    if args.output.resolve() == Path(args.image).expanduser().resolve():
+        raise InputError(f"--output {args.output} would overwrite the image.")
+
+    # These take seconds, so they come after what can be refused at once.
+    from clinvqa.checkpoints import load_pipeline
+    from clinvqa.explanation import Explainer
+    from clinvqa.explanation.drawing import save_figure
+
+    explainer = Explainer(load_pipeline(args.model), image)
+    explanation = explainer.explain(args.question, args.answer, args.method, layer=args.layer)
+    args.output.parent.mkdir(parents=True, exist_ok=True)
+    save_figure(explanation, args.output)
+    print(f"{args.question} → {explanation.answer} ({explanation.score:.2f})\nSaved to {args.output}")
