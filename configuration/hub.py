@@ -11,7 +11,7 @@ PUSH_OPTIONS = ("private", "token", "revision", "create_pr", "commit_message", "
 
 
 def open_repository(repo_id: str, private: bool | None = None, token: bool | str | None = None) -> str:
-    """Creates the repository or checks the one that exists, and returns its full id. Only `False` admits a public one."""
+    """Creates or checks the repository, and returns its full id. Only `private=False` admits a public one."""
     api = HfApi(token=token)
     repo_id = api.create_repo(repo_id, private=private is not False, exist_ok=True).repo_id
     if private is not False and not api.repo_info(repo_id).private:

@@ -53,7 +53,7 @@ class CMAN(nn.Module):
 
 
 class SAN(nn.Module):
-    """The stacked attention network (Yang et al., 2016): each layer adds the regions that it attends to to the query."""
+    """The stacked attention network (Yang et al., 2016): each layer adds the attended regions to the query."""
 
     def __init__(self, width: int, depth: int, dropout: float) -> None:
         super().__init__()

@@ -99,7 +99,7 @@ def test_backbones_keep_their_weights_and_a_missing_one_is_an_error(tmp_path):
 def test_a_checkpoint_that_lacks_a_weight_is_refused(tmp_path):
     tiny_model().save_pretrained(tmp_path)
     drop_weight(tmp_path, "head.embeddings")
-    with pytest.raises(InputError, match="head.embeddings"):
+    with pytest.raises(InputError, match=r"head\.embeddings"):
         AutoModel.from_pretrained(tmp_path)
 
 

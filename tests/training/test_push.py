@@ -39,7 +39,8 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
         AutoModel.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
         AutoProcessor.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
         rows = {rows[["image", "question"]].to_dict("records")}
-        answers = [pipeline("visual-question-answering", model=name, trust_remote_code=True)(rows) for name in ("me/vqa", "again")]
+        task = "visual-question-answering"
+        answers = [pipeline(task, model=name, trust_remote_code=True)(rows) for name in ("me/vqa", "again")]
         json.dump(answers, open("answers.json", "w"))
         """,
         tmp_path,

@@ -150,6 +150,20 @@ def test_the_cache_changes_nothing_but_the_work(train, tmp_path, encoded):
     train(tmp_path / "again", "--cache_dir", tmp_path / "cache")
     assert sum(encoded) == 33
     assert_close(weights(tmp_path / "again"), weights(tmp_path / "cached"), rtol=0, atol=0)
+    train(tmp_path / "cached-sgd", "--optim", "sgd")
+    train(tmp_path / "uncached-sgd", "--optim", "sgd", "--feature_cache", "false")
+    assert_close(weights(tmp_path / "uncached-sgd"), weights(tmp_path / "cached-sgd"), atol=1e-4, rtol=1e-3)
+
+
+def test_a_refit_trains_on_the_validation_split_too_and_keeps_its_figures(train, tmp_path):
+    plain, refit = train(tmp_path / "plain"), train(tmp_path / "refit", "--refit")
+    assert refit["train_samples"] == plain["train_samples"] + plain["eval_samples"]
+    assert refit["eval_calibration_error"] == plain["eval_calibration_error"]
+    assert len({AutoModel.from_pretrained(tmp_path / name).config.temperature for name in ("plain", "refit")}) == 1
+
+
+def test_a_question_budget_cuts_the_epochs(train, tmp_path):
+    assert train(tmp_path, "--num_train_epochs", 9, "--question_budget", 160)["epoch"] == 2
 
 
 def test_the_cache_follows_images_weights_and_preprocessing(train, workshop, tmp_path, encoded):

@@ -14,7 +14,7 @@ from clinvqa.evaluation.results import evaluate_rows
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.summary import summary
 from clinvqa.training.experiment import Experiment
-from clinvqa.training.hardware import use_all_cores
+from clinvqa.training.hardware import tune_process
 from clinvqa.training.output_folder import claim_output_folder
 from clinvqa.training.provenance import provenance, splits_to_evaluate
 from clinvqa.training.saving import push_model, save_model, save_results
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str]) -> None:
-    use_all_cores()
+    tune_process()
     settings = parse_settings(argv)
     args = settings.run
     resume_from = claim_output_folder(args)

@@ -21,7 +21,7 @@ def match(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> tu
 
 
 def score_classes(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Balanced accuracy averages over the true classes; the macro figures also count classes that are only predicted."""
+    """Balanced accuracy averages over the true classes; the macro figures also over those only predicted."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # many answers are rare, which is no fault
         return {
             "samples": len(true),

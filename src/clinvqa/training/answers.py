@@ -13,7 +13,7 @@ from clinvqa.training.batches import Example
 
 
 def answer_list(answers: Iterable[str], min_count: int, known: Iterable[str] = ()) -> list[str]:
-    """The answers that are not `known` yet, each in its plain lower-case spelling if that occurs, else its commonest."""
+    """The answers that are not `known` yet, each in lower case if it occurs so, else in its commonest spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for answer, count in Counter(answers).items():
         spellings[normalize_answer(answer)][answer] = count

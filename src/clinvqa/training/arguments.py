@@ -29,19 +29,33 @@ class ModelArguments:
 
 
 @dataclass
-class RunArguments(TrainingArguments):
+class TrainerArguments(TrainingArguments):
     """transformers' arguments, with defaults that suit the machine, and a few more."""
 
-    output_dir: str = flag("out/model", "Where the checkpoint, its figures and its report go.")
+    output_dir: str = flag("out/model", "Where the model goes.")
     overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
     resume_from_checkpoint: str | None = flag(None, "A checkpoint-N folder, or `latest` for the last in --output_dir.")
     bf16: bool = flag(has_fast_bf16(), "Train in mixed precision. Default: where the hardware gains from it.")
     use_cpu: bool = flag(not torch.accelerator.is_available(), "Train on the CPU. Default: where there is no GPU.")
     radam: bool = flag(False, "Optimise with RAdam in place of --optim.")
     backbone_learning_rate: float | None = flag(None, "The learning rate of the backbones. Default: --learning_rate.")
+
+    def __post_init__(self) -> None:
+        self.bf16 = self.bf16 and not self.fp16
+        self.remove_unused_columns = False
+        # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
+        self.push_when_done, self.push_to_hub = self.push_to_hub, False
+        super().__post_init__()
+        self._n_gpu = min(self._n_gpu, 1)  # DataParallel would part the images from their questions
+
+
+@dataclass
+class RunArguments(TrainerArguments):
     feature_cache: bool = flag(True, "Keep the output of frozen encoders on disk instead of computing it each epoch.")
     augment: bool = flag(False, "Vary the training images: brightness, contrast, shift, rotation, blur and noise.")
     cached_views: int = flag(3, "With --augment and the cache: how many varied views of each image are kept.")
+    question_budget: int | None = flag(None, "Run fewer epochs where they would add up to more questions than this.")
+    refit: bool = flag(False, "After validating and calibrating, train anew on the training and validation splits.")
     max_train_samples: int | None = flag(None, "Use only this many training questions.")
     max_eval_samples: int | None = flag(None, "Use only this many validation questions.")
     max_predict_samples: int | None = flag(None, "Use only this many test questions.")
@@ -52,12 +66,7 @@ class RunArguments(TrainingArguments):
             self.do_train = self.do_eval = self.do_predict = True
         if not self.do_train:
             self.do_eval = self.do_predict = True
-        for name in ("cached_views", "max_train_samples", "max_eval_samples", "max_predict_samples"):
+        for name in ("cached_views", "question_budget", "max_train_samples", "max_eval_samples", "max_predict_samples"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise InputError(f"--{name} must be at least 1.")
-        self.bf16 = self.bf16 and not self.fp16
-        self.remove_unused_columns = False
-        # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
-        self.push_when_done, self.push_to_hub = self.push_to_hub, False
         super().__post_init__()
-        self._n_gpu = min(self._n_gpu, 1)  # DataParallel would part the images from their questions

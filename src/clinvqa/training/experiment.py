@@ -36,15 +36,26 @@ class Experiment:
         self.rows = {str(name): sample(split, limits[str(name)]) for name, split in self.splits.table.items()}
 
     def train(self, resume_from: str | None = None) -> tuple[VQAModel, VQAProcessor]:
-        """Trains, then calibrates on the validation split."""
-        settings, train, validation = self.settings, self.rows["train"], self.rows["validation"]
-        set_seed(settings.run.seed)
-        model, processor = starting_model(settings.model, settings.config, train)
+        """Trains, then calibrates on the validation split. A refit keeps that calibration and those figures."""
+        train, validation = self.rows["train"], self.rows["validation"]
+        model, processor = self.fitted(train, validation, resume_from)
+        self.evaluate(model, processor, "validation", calibrate=True)
+        if self.settings.run.refit:
+            calibration, history = (model.config.temperature, model.config.score_ceiling), self.history
+            self.rows["train"] = pd.concat([train, validation], ignore_index=True)
+            model, processor = self.fitted(self.rows["train"], validation[:0])
+            (model.config.temperature, model.config.score_ceiling), self.history = calibration, history
+        return model, processor
+
+    def fitted(
+        self, train: pd.DataFrame, validation: pd.DataFrame, resume_from: str | None = None
+    ) -> tuple[VQAModel, VQAProcessor]:
+        set_seed(self.settings.run.seed)
+        model, processor = starting_model(self.settings.model, self.settings.config, train)
         self.check_questions(processor)
         self.training_figures, self.history = fit(
-            model, processor, train, validation, self.splits.digests, settings, resume_from
+            model, processor, train, validation, self.splits.digests, self.settings, resume_from
         )
-        self.evaluate(model, processor, "validation", calibrate=True)
         return model, processor
 
     def evaluate(self, model: VQAModel, processor: VQAProcessor, split: str, calibrate: bool = False) -> None:

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 
 import pandas as pd
 from accelerate.utils import extract_model_from_parallel
 from transformers import EvalPrediction
+from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
 from clinvqa.data.cache import cache_folder
 from clinvqa.evaluation.metrics import score_classes
@@ -37,16 +39,24 @@ def fit(
     resume_from: str | None = None,
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
     """Trains in place. Returns the figures of the training and its log."""
-    args = settings.run
+    args = copy(settings.run)
+    if args.question_budget:
+        args.num_train_epochs = min(args.num_train_epochs, max(1, args.question_budget // len(train)))
+    if validation.empty:  # a refit, which has no epoch to choose, and starts over if it is interrupted
+        args.eval_strategy, args.save_strategy, args.load_best_model_at_end = (
+            IntervalStrategy.NO,
+            SaveStrategy.NO,
+            False,
+        )
     examples = [example for example in labelled(train, model.config.id2label) if example.label >= 0]
     if rare := len(train) - len(examples):
         logger.info("%s training questions are left out, since their answers are rarer than --min_answer_count", rare)
     if settings.model.balance_answers:
         model.config.class_weights = class_weights(examples, model.config.num_labels, settings.model.balance_answers)
 
-    cached = args.feature_cache and is_frozen(model.image_encoder)
-    views = 0 if not args.augment else args.cached_views if cached else None
-    run_length = 1 if cached else min(MAX_RUN_LENGTH, max(1, args.per_device_train_batch_size // 2))
+    frozen = is_frozen(model.image_encoder)
+    views = 0 if not args.augment else args.cached_views if frozen and args.feature_cache else None
+    run_length = 1 if frozen else min(MAX_RUN_LENGTH, max(1, args.per_device_train_batch_size // 2))
     training_set, held_out = TrainingSet(examples, views, run_length), labelled(validation, model.config.id2label)
     collator = Collator(model.to(args.device), processor, digests, feature_cache(settings), args.bf16)
     with args.main_process_first(desc="the feature cache"):

@@ -1,7 +1,11 @@
+import ctypes
 import os
+import platform
 
 import psutil
 import torch
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def has_fast_bf16() -> bool:
@@ -9,6 +13,14 @@ def has_fast_bf16() -> bool:
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return not torch.accelerator.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+def tune_process() -> None:
+    use_all_cores()
+    if platform.libc_ver()[0] == "glibc":
+        # glibc hands each step's activations back to the kernel, and faulting them in again takes a tenth of the time.
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 512 * 2**20)
 
 
 def use_all_cores() -> None:

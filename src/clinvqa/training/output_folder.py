@@ -4,12 +4,12 @@ import shutil
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.training.arguments import RunArguments
+from clinvqa.training.arguments import TrainerArguments
 
 RESULT_FILES = ("all_results.json", "predictions.csv", "report.html")
 
 
-def claim_output_folder(args: RunArguments) -> str | None:
+def claim_output_folder(args: TrainerArguments) -> str | None:
     """Returns the checkpoint to resume from, if any."""
     folder = Path(args.output_dir)
     if folder.exists() and not folder.is_dir():
@@ -30,7 +30,7 @@ def claim_output_folder(args: RunArguments) -> str | None:
     return str(resume) if resume else None
 
 
-def resume_point(args: RunArguments) -> Path:
+def resume_point(args: TrainerArguments) -> Path:
     given = str(args.resume_from_checkpoint)
     place = Path(args.output_dir if given.lower() in ("latest", "true") else given)
     # The state is written last, so a checkpoint without it was cut off.

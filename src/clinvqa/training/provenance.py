@@ -19,3 +19,11 @@ def splits_to_evaluate(args: DataArguments, trained_on: dict[str, Any] | None) -
     if trained_on and not args.split_by and trained_on["images"] == provenance(splits, args)["images"]:
         return load_splits(replace(args, **trained_on["cut"]))
     return splits
+
+
+def table_fingerprint(splits: Splits) -> str:
+    """A hash of each split's images, questions and answers, wherever the files lie."""
+    rows = (split.to_pandas() for split in splits.table.values())
+    return fingerprint(
+        *(part.assign(image=part["image"].map(splits.digests)).drop(columns="group").to_json() for part in rows)
+    )

@@ -31,6 +31,7 @@ class Settings:
     run: RunArguments
     recipe: str
     flags: dict[str, Any]  # what, on top of the shipped recipe `recipe`, makes these settings
+    values: dict[str, Any]  # those, with the recipe's
 
     def command(self, dataset_id: str | None) -> str:
         """The command that repeats the run, with a placeholder for each local path."""
@@ -65,6 +66,8 @@ def parse_settings(argv: Sequence[str]) -> Settings:
     from_recipe = recipe_flags(parser, recipe)
     if checkpoint:  # it has its shape already
         from_recipe = {name: value for name, value in from_recipe.items() if name not in config_flags}
+    if "num_train_epochs" in typed:  # the user's word counts
+        from_recipe.pop("question_budget", None)
     values = from_recipe | typed
 
     model, data = fill(ModelArguments, values), fill(DataArguments, values)
@@ -74,7 +77,7 @@ def parse_settings(argv: Sequence[str]) -> Settings:
         raise InputError(f"--{min(foreign)} does not apply to the {architecture} architecture.")
     if recipe not in shipped_names(RECIPES):  # nobody else has that file, so the card spells it out
         recipe, typed = "blank", values
-    return Settings(model, config, data, fill(RunArguments, values), recipe, typed)
+    return Settings(model, config, data, fill(RunArguments, values), recipe, typed, values)
 
 
 def recipe_flags(parser: Parser, recipe: str) -> dict[str, Any]:

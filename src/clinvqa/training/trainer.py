@@ -1,3 +1,4 @@
+from math import inf, nextafter
 from typing import Any
 
 import torch
@@ -5,14 +6,14 @@ from torch import nn
 from torch.utils.data import Sampler
 from transformers import Trainer
 
-from clinvqa.training.arguments import RunArguments
+from clinvqa.training.arguments import TrainerArguments
 from clinvqa.training.sampling import EpochSampler
 
 
 class SampledTrainer(Trainer):
     """transformers' Trainer on a `TrainingSet`, with a learning rate of their own for pretrained layers."""
 
-    args: RunArguments
+    args: TrainerArguments
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Sampler:
         return EpochSampler(self.train_dataset, self.args.seed if self.args.data_seed is None else self.args.data_seed)
@@ -34,6 +35,12 @@ class SampledTrainer(Trainer):
                 **options,
             )
         return self.optimizer
+
+    def _determine_best_metric(self, metrics: dict[str, float], trial: Any) -> bool:
+        """Of equally good epochs the last wins: a small validation split is answered perfectly long before the end."""
+        if self.state.best_metric is not None:
+            self.state.best_metric = nextafter(self.state.best_metric, -inf if self.args.greater_is_better else inf)
+        return super()._determine_best_metric(metrics, trial)
 
     def floating_point_ops(self, inputs: Any) -> int:
         return 0  # Trainer's estimate is for language models, and counts the parameters anew at each step

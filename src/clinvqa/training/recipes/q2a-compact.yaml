@@ -19,3 +19,4 @@ weight_decay: 0.05
 warmup_steps: 0.1
 per_device_train_batch_size: 64
 num_train_epochs: 20
+question_budget: 105000

@@ -1,0 +1,126 @@
+"""Runs variants over seeds or folds, and tabulates them."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from datasets import concatenate_datasets
+
+from clinvqa.configuration.errors import InputError
+from clinvqa.data.image_files import write_whole
+from clinvqa.data.loading import Splits, load_splits
+from clinvqa.data.splits import folds, random_splits
+from clinvqa.training.experiment import Experiment
+from clinvqa.training.output_folder import remove_checkpoints
+from clinvqa.training.provenance import table_fingerprint
+from clinvqa.training.recipe import as_argv, read_yaml
+from clinvqa.training.settings import Settings, parse_settings
+
+logger = logging.getLogger(__name__)
+SWEEPS = Path(__file__).parent / "sweeps"
+FIGURES = (
+    "accuracy",
+    "open_accuracy",
+    "closed_accuracy",
+    "balanced_accuracy",
+    "macro_f1",
+    "macro_recall",
+    "question_only_accuracy",
+    "question_only_balanced_accuracy",
+)
+
+
+@dataclass
+class Protocol:
+    seeds: int = 1
+    folds: int | None = None
+    random_splits: int | None = None
+    pool: Sequence[str] = ("train", "validation", "test")  # the splits that folds and random splits are cut from
+
+    def cuts(self, splits: Splits, seed: int) -> dict[str, Splits]:
+        if not (self.folds or self.random_splits):
+            return {"": splits}
+        rows = concatenate_datasets([splits.table[name] for name in self.pool])
+        rows = rows.filter(bool, input_columns="answers", keep_in_memory=True)
+        name, cut = ("fold", folds) if self.folds else ("split", random_splits)
+        tables = cut(rows, self.folds or self.random_splits or 0, seed)
+        return {f"{name}-{number}-": replace(splits, table=table) for number, table in enumerate(tables)}
+
+
+def read_variants(name: str, flags: Sequence[str], only: Sequence[str] | None) -> dict[str, list[str]]:
+    """Each variant's command line: the file's `flags`, then the user's, then the variant's own."""
+    sweep = read_yaml(name, SWEEPS)
+    common, variants = sweep.get("flags") or {}, sweep.get("variants")
+    well_formed = isinstance(common, dict) and isinstance(variants, dict) and sweep.keys() <= {"flags", "variants"}
+    if not well_formed or not variants or not all(isinstance(own, dict | None) for own in variants.values()):
+        raise InputError(f"{name} must hold `variants`, each a name with its flags, and may hold `flags` for all.")
+    lines = {str(title): [*as_argv(common), *flags, *as_argv(own or {})] for title, own in variants.items()}
+    if unknown := set(only or ()) - lines.keys():
+        raise InputError(f"{name} has no variant {min(unknown)!r}, only {', '.join(map(repr, lines))}.")
+    if len(set(map(folder_name, lines))) < len(lines):
+        raise InputError(f"{name}: the variants' names must differ in their letters or digits.")
+    return {title: line for title, line in lines.items() if not only or title in only}
+
+
+def run_sweep(variants: dict[str, list[str]], protocol: Protocol, folder: Path) -> Iterator[dict[str, Any]]:
+    """Yields the figures of each run, or why a variant could not be run."""
+    parsed = {title: parse_settings(line) for title, line in variants.items()}  # a mistyped flag stops it at once
+    datasets: dict[str, dict[str, Splits]] = {}
+    for title, settings in parsed.items():
+        if (key := repr(settings.data)) not in datasets:
+            datasets[key] = protocol.cuts(load_splits(settings.data), settings.data.split_seed)
+        try:
+            for cut, splits in datasets[key].items():
+                for seed in range(settings.run.seed, settings.run.seed + protocol.seeds):
+                    place = folder / folder_name(title) / f"{cut}seed-{seed}"
+                    line = [*variants[title], "--seed", str(seed), "--output_dir", str(place)]
+                    yield {"variant": title, **run_once(parse_settings(line), splits)}
+        except OSError as error:  # such as a backbone that cannot be downloaded
+            logger.warning("%s was not run: %s", title, error)
+            yield {"variant": title, "not_run": str(error).splitlines()[0]}
+
+
+def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
+    """Trains and evaluates, unless an earlier sweep has. Only the figures are kept."""
+    folder = Path(settings.run.output_dir)
+    record = folder / "run.json"
+    flags = {name: value for name, value in settings.values.items() if not name.endswith("_dir") and name != "dataset"}
+    identity = {"flags": flags, "data": table_fingerprint(splits)}
+    if record.is_file():
+        if (earlier := json.loads(record.read_bytes()))["identity"] != identity:
+            raise InputError(f"{folder} holds a run with other flags or data. Choose another --output_dir.")
+        return earlier["figures"]
+
+    logger.info("Running %s", folder)
+    if settings.run.should_save:
+        remove_checkpoints(folder)
+    experiment = Experiment(settings, splits)
+    model, processor = experiment.train()
+    if settings.run.do_predict:
+        experiment.evaluate(model, processor, "test")
+    if settings.run.should_save:
+        write_whole(record, json.dumps({"identity": identity, "figures": experiment.figures()}, indent=2).encode())
+        remove_checkpoints(folder)
+    return experiment.figures()
+
+
+def tabulate(runs: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """A row for each variant, with the mean and the standard deviation of each figure over its runs."""
+    table = pd.DataFrame(runs)
+    variants = table.groupby("variant", sort=False)
+    names = [name for split in ("eval", "test") for figure in FIGURES if (name := f"{split}_{figure}") in table]
+    columns = {"runs": variants.size() - (variants["not_run"].count() if "not_run" in table else 0)}
+    for name in names:
+        columns |= {name: variants[name].mean(), f"{name}_sd": variants[name].std()}
+    if "not_run" in table:
+        columns["not_run"] = variants["not_run"].first()
+    return pd.DataFrame(columns).reset_index()
+
+
+def folder_name(title: str) -> str:
+    return re.sub(r"\W+", "-", title.casefold()).strip("-") or "variant"
