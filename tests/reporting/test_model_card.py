@@ -45,7 +45,7 @@ def test_awkward_text_stays_text(tmp_path, text):
         for before, token in pairwise(tokens)
         if token.children and {child.type for child in token.children} == {"text"}
     }
-    assert {("h1", line), ("td", line), ("p", f"Data: {line} ({line})")} <= texts
+    assert {("h1", line), ("td", line), ("p", f"Data: {line}. Credit: {line}")} <= texts
     assert [token.content for token in tokens if token.type == "fence"][1:] == [f"{text}\n"]
 
 

@@ -14,7 +14,7 @@ from clinvqa.explanation.explainer import Explanation
 
 # Purple to yellow, without the dark end that would pass for anatomy.
 COLOURS = ListedColormap(colormaps["inferno"](np.linspace(0.4, 0.95, 256)))
-OPACITY = 0.65
+OPACITY = 0.7
 FOR, AGAINST = "#d9622b", "#3b76b5"
 WORDS_SHOWN = 16
 
@@ -26,9 +26,11 @@ def fit(image: Image.Image, side: int) -> Image.Image:
 
 
 def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
-    """The heat map stretched over the whole image, which stays as it is where the map is cold."""
+    """The heat map stretched over the whole image, with no colour on its colder half, so that the anatomy shows."""
+    floor = float(np.median(heat)) % 1  # a map that is hot everywhere stays so
+    heat = (heat - floor) / (1 - floor)
     smooth = np.asarray(Image.fromarray(heat).resize(image.size, Image.Resampling.BICUBIC)).clip(0, 1)
-    colours = Image.fromarray(COLOURS(smooth, alpha=OPACITY * smooth**0.75, bytes=True))
+    colours = Image.fromarray(COLOURS(smooth, alpha=OPACITY * smooth**0.6, bytes=True))
     # In grey, since red tissue would hide a red map.
     return Image.alpha_composite(image.convert("L").convert("RGBA"), colours).convert("RGB")
 
@@ -44,8 +46,9 @@ def save_figure(explanation: Explanation, path: str | PathLike[str]) -> None:
     """The image, its heat map and the words' weights side by side, in the format of the file's suffix."""
     image = fit(explanation.image, 640)
     height = np.clip(4.2 * image.height / image.width, 2.8, 5.5)
-    figure = Figure(figsize=(12, height + 1.7), dpi=120, layout="constrained")
-    plain, heated, words = figure.subplots(1, 3, width_ratios=(3, 3, 1.8))
+    figure = Figure(figsize=(12, height + 1.7), dpi=120)
+    figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.1)
+    plain, heated, words = figure.subplots(1, 3, width_ratios=(3, 3, 1.9))
     best = explanation.answers[0]
     title = f"Answer: {shorten(explanation.answer, 50)} ({explanation.score:.0%} likely to be right)"
     if best["answer"] != explanation.answer:
@@ -70,7 +73,7 @@ def save_figure(explanation: Explanation, path: str | PathLike[str]) -> None:
         range(len(shown)), weights[shown], 0.6, color=[FOR if weight > 0 else AGAINST for weight in weights[shown]]
     )
     words.set_yticks(range(len(shown)), [shorten(explanation.words[index][0], 18) for index in shown])
-    words.set(title="Weight of each word", xlabel="← against the answer · for it →", xticks=[])
+    words.set(title="Weight of each word", xlabel="← against · for the answer →", xticks=[])
     reach = 1.1 * np.abs(weights).max(initial=0.1)
     words.set(xlim=(-reach, reach), ylim=(max(len(shown), 6) - 0.5, -0.5))
     words.axvline(0, color="grey", linewidth=0.8)

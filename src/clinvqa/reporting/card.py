@@ -45,7 +45,7 @@ def metadata(run: Run, config: PreTrainedConfig, dataset: str) -> ModelCardData:
     results = [
         EvalResult(
             task_type=TASK,
-            dataset_type=run.source.hub_id or re.sub(r"[^a-z0-9]+", "-", dataset.lower()),
+            dataset_type=run.source.hub_id or "-".join(re.findall("[a-z0-9]+", dataset.lower())) or "dataset",
             dataset_name=shorten(dataset, 100),
             dataset_split=split,
             metric_type=key,

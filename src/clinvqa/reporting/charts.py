@@ -3,12 +3,13 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clinvqa.evaluation.calibration import accuracy_by_coverage, reliability
 
@@ -32,6 +33,7 @@ def training_charts(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
         for key, (label, colour) in lines.items():
             if logged[key]:
                 axes.plot(*thin(np.array(logged[key], dtype=float)).T, ".-", color=colour, label=label)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.set_ylim(SHARES if name == "accuracy" else (0, None))
         if name == "accuracy":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -81,7 +83,7 @@ def share_axes(xlabel: str) -> Axes:
 def as_uri(axes: Axes) -> str:
     axes.legend(frameon=False)
     file = io.BytesIO()
-    axes.get_figure(root=True).savefig(file, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
+    cast(Figure, axes.figure).savefig(file, format="svg", metadata={"Date": None})
     return data_uri("image/svg+xml", file)
 
 

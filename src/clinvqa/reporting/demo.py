@@ -29,7 +29,7 @@ View = tuple[Image.Image | None, Image.Image | None, str]  # the image, its heat
 
 @contextmanager
 def serving(vqa: VQAPipeline, port: int | None = None) -> Iterator[str]:
-    """Runs the demo and gives its address. Every option is spelled out, or Gradio would take it from the environment."""
+    """Runs the demo and gives its address. Gradio would take any option left out here from the environment."""
     with TemporaryDirectory(prefix="clinvqa-demo-") as uploads:
         os.environ["GRADIO_TEMP_DIR"] = uploads  # Gradio has no argument for it
         page = build_page(vqa)
@@ -73,7 +73,7 @@ def build_page(vqa: VQAPipeline) -> gr.Blocks:
             return image, None, message(str(error), "mistake")
         return image, overlay(image, explanation.heat), render_html("demo.html", explanation=explanation)
 
-    with gr.Blocks(title="clinvqa", analytics_enabled=False) as page:
+    with gr.Blocks(title="clinvqa", analytics_enabled=False, fill_width=True) as page:
         gr.Markdown(INTRODUCTION)
         with gr.Row():
             with gr.Column(scale=1):

@@ -66,9 +66,9 @@ def verdict(figures: Mapping[str, float]) -> str:
     blind = max(baselines)
     if figures["accuracy_low"] > blind:
         gain = 100 * (figures["accuracy"] - blind)
-        return f"Without the right image, {blind:.1%} can be reached. The model is {gain:.1f} points above that."
+        return f"Guessing without the right image reaches {blind:.1%}. The model is {gain:.1f} points above that."
     return (
-        f"Without the right image, {blind:.1%} can be reached. The model is not clearly above that, "
+        f"Guessing without the right image reaches {blind:.1%}. The model is not clearly above that, "
         "so these figures do not show that it reads the image."
     )
 
