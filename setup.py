@@ -43,6 +43,7 @@ setup(
     ],
     extras_require={
         "demo": ["gradio>=6.34"],
-        "dev": ["build", "gradio>=6.34", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "word-vectors": ["gensim"],
+        "dev": ["gensim", "gradio>=6.34", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
     },
 )

@@ -1,4 +1,4 @@
-"""Does `clinvqa pretrain` help? A linear probe for modality on VQA-Med 2019, from the same random start, before and after.
+"""A linear probe for modality on VQA-Med 2019, on a small random ResNet before and after `clinvqa pretrain`.
 
     python benchmarks/linear_probe.py VQA_MED_2019_FOLDER [flags of clinvqa pretrain]
 

@@ -67,6 +67,11 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
         super().__post_init__(**kwargs)
         self.label2id = {answer: index for index, answer in self.id2label.items()}
 
+    @property
+    def encoded_grid_size(self) -> int | None:
+        """`grid_size`, or 0 where the architecture reads only the pooled vector."""
+        return self.grid_size
+
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
         model = f"{ENTRY}.{self.model_class}"
         self.auto_map = {

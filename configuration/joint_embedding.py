@@ -26,3 +26,7 @@ class JointEmbeddingConfig(VQAConfig):
     num_fusion_layers: int = 3
     hidden_size: int = 1024
     dropout: float = 0.5
+
+    @property
+    def encoded_grid_size(self) -> int | None:
+        return 0 if self.fusion == "concat" else self.grid_size

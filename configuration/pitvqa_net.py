@@ -34,3 +34,12 @@ class PitVQANetConfig(VQAConfig):
         super().__post_init__(**kwargs)
         if self.num_language_layers is not None:
             self.language_config.num_hidden_layers = self.num_language_layers
+
+    @property
+    def grounded(self) -> bool:
+        """BLIP's text encoder attends to the image. CLIP's does not."""
+        return self.text_config.model_type == "blip_text_model"
+
+    @property
+    def encoded_grid_size(self) -> int | None:
+        return self.grid_size if self.grounded else 0

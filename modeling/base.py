@@ -42,8 +42,8 @@ class Questions:
 
     input_ids: Tensor  # [questions, words]
     mask: Tensor  # [questions, words], false on padding
-    images: Tensor | None  # [images, 1 + side², width]
-    image_index: Tensor | None  # [questions]
+    images: Tensor  # [images, 1 + side², width]; none at all where cached question features have seen them
+    image_index: Tensor  # [questions]
     maps: list[Tensor] | None = None  # collects each layer's attention over the image's tokens, when asked for
 
 
@@ -56,9 +56,9 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     question_sees_image = False  # whether `encode_questions` needs the image
     question_encoder: Any
 
-    def __init__(self, config: VQAConfig, grid_size: int | None) -> None:
+    def __init__(self, config: VQAConfig) -> None:
         super().__init__(config)
-        self.image_encoder = ImageEncoder(config.vision_config, grid_size)
+        self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size)
 
     def forward(
         self,
@@ -113,7 +113,7 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     ) -> Questions:
         mask = torch.ones_like(input_ids) if mask is None else mask
         if images is None:
-            return Questions(input_ids, mask.bool(), None, None)
+            return Questions(input_ids, mask.bool(), torch.empty(0), torch.empty(0))
         if index is None:
             if len(images) not in (1, len(input_ids)):
                 raise InputError(f"{len(images)} images and {len(input_ids)} questions need an image_index.")

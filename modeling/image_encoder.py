@@ -20,6 +20,7 @@ class ImageEncoder(nn.Module):
         self.grid_size = grid_size
         self.backbone = build_backbone(config)
         self.options = {}
+        self.width: int
         if config.model_type == "timm_wrapper":
             network = self.backbone.timm_model
             if grid_size != 0 and hasattr(network, "pre_logits"):

@@ -43,7 +43,7 @@ class JointEmbeddingForVQA(VQAModel):
     config: JointEmbeddingConfig
 
     def __init__(self, config: JointEmbeddingConfig) -> None:
-        super().__init__(config, 0 if config.fusion == "concat" else config.grid_size)
+        super().__init__(config)
         if config.question_encoder == "lstm":
             self.question_encoder = LSTMEncoder(config.vocab_size, config.word_vector_size, config.hidden_size)
         else:

@@ -26,8 +26,8 @@ class PitVQANetForVQA(VQAModel):
     config: PitVQANetConfig
 
     def __init__(self, config: PitVQANetConfig) -> None:
-        self.question_sees_image = config.text_config.model_type == "blip_text_model"
-        super().__init__(config, config.grid_size if self.question_sees_image else 0)
+        super().__init__(config)
+        self.question_sees_image = config.grounded
         width = config.language_config.hidden_size
         self.question_encoder = (GroundedEncoder if self.question_sees_image else TransformerEncoder)(
             config.text_config

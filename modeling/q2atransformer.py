@@ -14,7 +14,7 @@ class Q2ATransformerForVQA(VQAModel):
     config: Q2ATransformerConfig
 
     def __init__(self, config: Q2ATransformerConfig) -> None:
-        super().__init__(config, config.grid_size)
+        super().__init__(config)
         width, depth = config.hidden_size, config.num_fusion_layers
         self.question_encoder = TransformerEncoder(config.text_config)
         self.question_projection = projection(self.question_encoder.width, width)

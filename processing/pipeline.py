@@ -38,7 +38,7 @@ class VQAPipeline(PrivateByDefault, Pipeline):
     def __call__(
         self,
         image: Any = None,
-        question: str | Sequence[str] | None = None,
+        question: str | list[str] | None = None,
         *,
         batch_size: int | None = None,
         num_workers: int | None = None,
@@ -108,8 +108,7 @@ class VQAPipeline(PrivateByDefault, Pipeline):
         candidates = None if candidate_answers is None else self.answer_ids(candidate_answers)
         before = {"truncation": truncation, "timeout": timeout}
         after = {"top_k": top_k, "min_score": min_score, "candidates": candidates}
-        before, after = ({name: value for name, value in step.items() if value is not None} for step in (before, after))
-        return before, {}, after
+        return without_none(before), {}, without_none(after)
 
     def answer_ids(self, answers: Sequence[str]) -> list[int]:
         if isinstance(answers, str) or not answers:
@@ -151,6 +150,10 @@ class VQAPipeline(PrivateByDefault, Pipeline):
         self.model.save_pretrained(save_directory, **{"save_original_format": True, **kwargs})
         self.processor.save_pretrained(save_directory)
         return None
+
+
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def as_pair(row: Any) -> Pair:

@@ -44,7 +44,7 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
 
     def __call__(
         self,
-        images: ImageSource | Sequence[ImageSource] | None = None,
+        images: ImageSource | list[ImageSource] | None = None,
         text: str | Sequence[str] | None = None,
         return_tensors: str = "pt",
         padding: bool = True,

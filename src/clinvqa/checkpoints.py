@@ -9,6 +9,7 @@ from transformers import PreTrainedConfig
 
 from clinvqa.auto import ARCHITECTURES, InputError, VQAPipeline, VQAProcessor
 from clinvqa.modeling.base import VQAModel
+from clinvqa.ready import ready_checkpoint
 
 
 def architecture_of(name: str) -> str:
@@ -29,7 +30,5 @@ def load_checkpoint(name: str, **options: Any) -> tuple[VQAModel, VQAProcessor]:
 
 def load_pipeline(name: str | None = None, **options: Any) -> VQAPipeline:
     """The pipeline of a folder or Hub id. Without a name, that of the radiology model in the package."""
-    if name is None:
-        raise InputError("Name a model with --model.")
-    model, processor = load_checkpoint(name, **options)
+    model, processor = load_checkpoint(name or str(ready_checkpoint()), **options)
     return VQAPipeline(model, processor=processor)

@@ -57,7 +57,7 @@ def main(argv: Sequence[str]) -> None:
         raise InputError("pretrain does not upload. Push the saved backbone with transformers' own push_to_hub.")
     resume_from = claim_output_folder(args)
     with args.main_process_first(desc="the images"):
-        images = list_images(values["images"], own.cache_dir, own.skip_bad_images)
+        images = list_images(values["images"], own.cache_dir, skip_bad_images=own.skip_bad_images)
     if len(images) < 2:
         raise InputError(f"{values['images']}: contrastive learning needs two or more images.")
 

@@ -21,7 +21,7 @@ def join_predictions(rows: pd.DataFrame, path: str) -> pd.DataFrame:
     for image in rows["image"].unique():
         for ending in endings(image):
             images[ending].add(image)
-    waiting = defaultdict(deque)
+    waiting: dict[tuple[str, str], deque[int]] = defaultdict(deque)
     for row, (image, question) in enumerate(zip(rows["image"], rows["question"], strict=True)):
         waiting[image, normalize_answer(question)].append(row)
 

@@ -42,6 +42,7 @@ class TrainerArguments(TrainingArguments):
 
     def __post_init__(self) -> None:
         self.bf16 = self.bf16 and not self.fp16
+        self.load_best_model_at_end &= "no" not in (self.eval_strategy, self.save_strategy)
         self.remove_unused_columns = False
         # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
         self.push_when_done, self.push_to_hub = self.push_to_hub, False

@@ -40,7 +40,9 @@ class Collator:
     ) -> None:
         self.model, self.processor, self.digests, self.bf16 = model, processor, digests, bf16
         self.tokens: dict[str, Tensor] = {}
-        self.image_folder = self.question_folder = self.images = self.questions = None
+        self.image_folder = self.question_folder = None
+        self.images: FeatureStore | None = None
+        self.questions: FeatureStore | None = None
         if cache is None:
             return
         common = (FEATURES_VERSION, transformers.__version__, torchvision.__version__, f"bf16={bf16}")

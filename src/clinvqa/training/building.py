@@ -45,7 +45,7 @@ def new_model(
         raise InputError("A new model needs --image_backbone and --text_backbone, or a --recipe that names them.")
     if args.word_vectors and not lstm:
         raise InputError("--word_vectors needs --question_encoder lstm.")
-    tokenizer = word_tokenizer(questions.unique()) if lstm else args.text_backbone
+    tokenizer: Any = word_tokenizer(questions.unique()) if lstm else args.text_backbone
     vectors = read_word_vectors(args.word_vectors) if args.word_vectors else None
     if lstm:
         config = (

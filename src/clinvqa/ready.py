@@ -1,0 +1,66 @@
+"""The radiology model in the package: its trained layers only, which first use joins with their public backbones."""
+
+import json
+import logging
+import shutil
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+
+from clinvqa.auto import ARCHITECTURES, VQAPipeline, VQAProcessor
+from clinvqa.data.cache import cache_folder
+from clinvqa.modeling.base import VQAModel
+
+logger = logging.getLogger(__name__)
+PACKAGED = Path(__file__).parent / "radiology"
+
+
+def ready_checkpoint(packaged: Path = PACKAGED) -> Path:
+    """The folder of an ordinary checkpoint, in the cache."""
+    version = sha256((packaged / "model.json").read_bytes()).hexdigest()[:12]
+    folder = cache_folder("models") / f"radiology-{version}"
+    if not folder.is_dir():
+        logger.info("Putting the radiology model together, once, in %s", folder)
+        with TemporaryDirectory(dir=folder.parent) as workplace:
+            assemble(packaged).save_pretrained(whole := Path(workplace, "model"))
+            shutil.copyfile(packaged / "README.md", whole / "README.md")
+            if not folder.is_dir():  # another process may have been faster
+                whole.rename(folder)
+    return folder
+
+
+def assemble(packaged: Path) -> VQAPipeline:
+    plan = json.loads((packaged / "model.json").read_bytes())
+    image_backbone, text_backbone = revisions = plan["backbones"]
+    model_class = ARCHITECTURES[plan["architecture"]]
+    model = model_class.from_backbones(
+        image_backbone, text_backbone, answers=plan["answers"], revisions=revisions, **plan["config"]
+    )
+    model.load_state_dict(backbone_weights(model) | load_file(packaged / "layers.safetensors"))
+    return VQAPipeline(
+        model,
+        processor=VQAProcessor.from_backbones(image_backbone, text_backbone, plan["image_size"], revisions),
+        device="cpu",
+    )
+
+
+def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any], packaged: Path) -> None:
+    """The reverse of `assemble`, for a model trained on the frozen backbones that `revisions` names and pins."""
+    packaged.mkdir(parents=True, exist_ok=True)
+    weights, frozen = vqa.model.state_dict(), backbone_weights(vqa.model)
+    save_file({name: weights[name].half() for name in weights.keys() - frozen.keys()}, packaged / "layers.safetensors")
+    plan = {
+        "architecture": vqa.model.config.model_type,
+        "backbones": revisions,
+        "image_size": vqa.processor.image_processor.size["height"],
+        "config": config,
+        "answers": list(vqa.model.config.id2label.values()),
+    }
+    (packaged / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
+
+
+def backbone_weights(model: VQAModel) -> dict[str, Any]:
+    return {name: weight for name, weight in model.state_dict().items() if ".backbone." in name}
