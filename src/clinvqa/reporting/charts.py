@@ -34,8 +34,9 @@ def training_charts(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
             if logged[key]:
                 axes.plot(*thin(np.array(logged[key], dtype=float)).T, ".-", color=colour, label=label)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.set_ylim(SHARES if name == "accuracy" else (0, None))
+        axes.set_ylim(bottom=0)
         if name == "accuracy":
+            axes.set_ylim(SHARES)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         charts[name] = as_uri(axes)
     return charts
