@@ -17,7 +17,15 @@ SOURCE = Source("VQA-RAD", credit="Lau et al., Scientific Data (2018)", licence=
 PUBLISHED = "VQA_RAD Dataset Public.json"
 PUBLISHED_IMAGES = "VQA_RAD Image Folder"
 MMQ = {"trainset.json": "train", "testset.json": "test"}
-CATEGORY_TYPOS = {"atrib": "attrib", "prse": "pres"}
+# The dataset's short names, and its typos.
+CATEGORIES = {
+    "abn": "abnormality",
+    "atrib": "attribute",
+    "attrib": "attribute",
+    "pos": "position",
+    "pres": "presence",
+    "prse": "presence",
+}
 
 
 def is_vqa_rad(path: Path) -> bool:
@@ -42,7 +50,7 @@ def read_vqa_rad(path: Path, args: DataArguments) -> Corpus:
             if record.cells["phrase"].startswith("test_"):
                 row.split = "test"
             category = row.category.split(",")[0].casefold()
-            row.category = CATEGORY_TYPOS.get(category, category)
+            row.category = CATEGORIES.get(category, category)
             rows.append(row)
             if row.split == "train" and record.cells["phrase"] != "frame" and row.answers:
                 free_form.append(row)
