@@ -29,7 +29,7 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
         class_weights: For each answer, the weight of its questions in the loss.
         temperature: Scores are `score_ceiling * softmax(logits / temperature)`. Training fits both on validation data.
         score_ceiling: See `temperature`. It leaves room for answers that the model does not know.
-        trained_on: One hash of all of the dataset's images, and how it was cut, so that evaluation cuts it alike.
+        trained_on: Hashes of the whole dataset and its training split, and the flags that cut it.
         format_version: The version of the checkpoint format.
     """
 

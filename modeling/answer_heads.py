@@ -20,10 +20,10 @@ class Scored(NamedTuple):
 class LinearHead(nn.Module):
     def __init__(self, config: Q2ATransformerConfig) -> None:
         super().__init__()
-        self.classifier = nn.Linear(config.hidden_size, config.num_labels)
+        self.scorer = nn.Linear(config.hidden_size, config.num_labels)
 
     def forward(self, fused: Fused, labels: Tensor | None, with_attention: bool) -> Scored:
-        return Scored(self.classifier(fused.pooled))
+        return Scored(self.scorer(fused.pooled))
 
 
 class DecoderLayer(nn.Module):

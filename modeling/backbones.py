@@ -45,6 +45,8 @@ def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[Pr
     finally:
         transformers.logging.set_verbosity(verbosity)
     tower, prefix = (getattr(model, paired[1][role]), f"{paired[1][role]}.") if paired else (model, "")
+    if (tower.main_input_name == "pixel_values") != (role == "vision_config"):
+        raise InputError(f"{name} cannot serve as the {role.removesuffix('_config')} backbone.")
     weights = {key: value for key, value in tower.state_dict().items() if prefix + key not in report["missing_keys"]}
     return tower.config, weights
 

@@ -53,6 +53,7 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     config: VQAConfig
     input_modalities = ("image", "text")
     _supports_sdpa = True
+    supports_gradient_checkpointing = True
     question_sees_image = False  # whether `encode_questions` needs the image
     question_encoder: Any
 
@@ -167,6 +168,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     ) -> Self:
         """A new model on backbones from the Hub or from folders. `fields` go to the config."""
         names = {"vision_config": image_backbone, "text_config": text_backbone, "language_config": language_backbone}
+        if language_backbone and "language_config" not in cls.config_class.sub_configs:
+            raise InputError(f"{cls.__name__} has no language backbone.")
         loaded = {role: load_backbone(name, role, (revisions or {}).get(name)) for role, name in names.items() if name}
         configs = {role: config for role, (config, _) in loaded.items()}
         model = cls(cls.config_class(id2label=dict(enumerate(answers)), **configs, **fields))
@@ -193,6 +196,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         model, report = super().from_pretrained(*args, output_loading_info=True, **kwargs)
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"The checkpoint lacks {len(missing)} weights, such as {missing[0]}.")
+        if unused := sorted(report["unexpected_keys"]):
+            raise InputError(f"The config has no place for {len(unused)} of the weights, such as {unused[0]}.")
         return (model, report) if output_loading_info else model
 
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:

@@ -50,12 +50,10 @@ class JointEmbeddingForVQA(VQAModel):
             self.question_encoder = TransformerEncoder(config.text_config)
         fusion = Concatenation if config.fusion == "concat" else StackedAttention
         self.fusion = fusion(self.image_encoder.width, self.question_encoder.width, config)
-        self.head = nn.Sequential(
-            nn.Linear(self.fusion.width, config.hidden_size),
-            nn.ReLU(),
-            nn.Dropout(config.dropout),
-            nn.Linear(config.hidden_size, config.num_labels),
+        self.dense = nn.Sequential(
+            nn.Linear(self.fusion.width, config.hidden_size), nn.ReLU(), nn.Dropout(config.dropout)
         )
+        self.scorer = nn.Linear(config.hidden_size, config.num_labels)
         self.post_init()
 
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
@@ -63,4 +61,4 @@ class JointEmbeddingForVQA(VQAModel):
             question = words[torch.arange(len(words)), questions.mask.sum(1) - 1]  # the state after the last word
         else:
             question = masked_mean(words, questions.mask)
-        return self.output(self.head(self.fusion(question, questions)), questions, labels)
+        return self.output(self.scorer(self.dense(self.fusion(question, questions))), questions, labels)

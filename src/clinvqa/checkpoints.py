@@ -12,20 +12,22 @@ from clinvqa.modeling.base import VQAModel
 from clinvqa.ready import ready_checkpoint
 
 
-def architecture_of(name: str) -> str:
+def read_config(name: str) -> dict[str, Any]:
     if not Path(name).is_dir():
         try:
             validate_repo_id(name)
         except HFValidationError:
             raise InputError(f"{name}: no such folder") from None
-    architecture = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
-    if architecture not in ARCHITECTURES:
+    config = PreTrainedConfig.get_config_dict(name)[0]
+    if config.get("model_type") not in ARCHITECTURES:
         raise InputError(f"{name} holds no clinvqa model.")
-    return architecture
+    return config
 
 
 def load_checkpoint(name: str, **options: Any) -> tuple[VQAModel, VQAProcessor]:
-    return ARCHITECTURES[architecture_of(name)].from_pretrained(name, **options), VQAProcessor.from_pretrained(name)
+    return ARCHITECTURES[read_config(name)["model_type"]].from_pretrained(
+        name, **options
+    ), VQAProcessor.from_pretrained(name)
 
 
 def load_pipeline(name: str | None = None, **options: Any) -> VQAPipeline:

@@ -131,6 +131,8 @@ def test_another_models_file_is_joined_by_image_and_question_and_gaps_count_as_w
     rows = table([["yes"]] * 3, "", image=["/s/1/a.png", "/s/2/a.png", "/s/b.png"])
     (file := tmp_path / "p.csv").write_text("Image;Question;Prediction\nb;Q;yes\nC:\\scans\\2\\a.png;q;no\n")
     assert join_predictions(rows, str(file))["prediction"].tolist() == ["", "no", "yes"]
+    file.write_text("question,prediction\nq,yes\nq,no\n")
+    assert join_predictions(rows, str(file))["prediction"].tolist() == ["yes", "no", ""]
     file.write_text("image,question,prediction,score\na.png,q,yes,\nb.png,other,yes,\nb.png,q,yes,93\n")
     with pytest.raises(InputError, match=r"(?s)row 2: several.*row 3: .*no such question.*row 4: the score 93"):
         join_predictions(rows, str(file))

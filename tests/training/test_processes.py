@@ -23,7 +23,7 @@ def weights(folder):
 
 
 @pytest.mark.parametrize("encoders", [FINE_TUNED, ["--augment"]], ids=["fine-tuned", "cached"])
-def test_a_killed_and_resumed_run_ends_with_the_same_weights(train, flags, tmp_path, encoders):
+def test_a_killed_and_resumed_run_ends_with_the_same_weights(train, flags, tmp_path, encoders, refusal):
     more = [*encoders, *ON_CPU, "--num_train_epochs", "6", "--save_strategy", "steps", "--save_steps", "7"]
     more += ["--load_best_model_at_end", "false", "--save_total_limit", "9"]
     killed = tmp_path / "killed"
@@ -33,6 +33,8 @@ def test_a_killed_and_resumed_run_ends_with_the_same_weights(train, flags, tmp_p
         process.kill()
     assert process.returncode == -signal.SIGKILL
     assert not (killed / "config.json").exists()
+    assert "other data" in refusal(train, killed, *more, "--resume_from_checkpoint", "latest", "--split_seed", 5)
+    assert "missing.csv" in refusal(train, killed, "--overwrite_output_dir", "--dataset", tmp_path / "missing.csv")
     train(killed, *more, "--resume_from_checkpoint", "latest")
     train(tmp_path / "whole", *more)
     assert_close(weights(killed), weights(tmp_path / "whole"), rtol=0, atol=0)

@@ -43,6 +43,7 @@ def test_a_sweep_tabulates_folds_and_continues_where_it_stopped(sweep, tmp_path,
     )
     assert "other flags or data" in refusal(sweep, "--folds", "3", "--learning_rate", "0.5")
     assert "other flags or data" in refusal(sweep, "--folds", "2")
+    assert sweep("--folds", "3", "--variants", "linear").equals(table)
 
 
 def test_a_variant_whose_backbone_is_missing_is_named_and_the_rest_run(sweep):
@@ -53,7 +54,7 @@ def test_a_variant_whose_backbone_is_missing_is_named_and_the_rest_run(sweep):
 
 @pytest.mark.parametrize("name", shipped_names(SWEEPS))
 def test_the_variants_of_a_shipped_sweep_are_valid_and_distinct(name):
-    variants = read_variants(name, [], None)
+    variants = read_variants(name, [])
     assert len({repr(sorted(parse_settings(line).values.items())) for line in variants.values()}) == len(variants) > 1
 
 

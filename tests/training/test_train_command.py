@@ -13,6 +13,8 @@ from transformers import AutoModel
 
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli import main
+from clinvqa.data.arguments import DataArguments
+from clinvqa.data.loading import load_splits
 from clinvqa.data.spreadsheet import from_cell
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.training.recipe import RECIPES, shipped_names
@@ -96,6 +98,57 @@ def test_evaluation_cuts_the_models_own_dataset_as_training_did(train, tmp_path)
     assert not (tmp_path / "again" / "model.safetensors").exists()
 
 
+def test_no_other_cut_of_the_table_scores_a_training_row(train, trained, workshop, tmp_path, refusal):
+    tiny_image(99).save(tmp_path / "new.png")
+    (tmp_path / "more.csv").write_text((workshop / "table.csv").read_text() + f"{tmp_path}/new.png,which side?,left\n")
+    more = ("--model_name_or_path", trained, "--dataset", tmp_path / "more.csv", "--image_dir", workshop)
+    unseen = 99 - results(trained)["train_samples"] + 1
+    assert train(tmp_path / "more", *more, "--do_eval")["test_samples"] == unseen
+    assert "no held-out questions" in refusal(
+        train,
+        tmp_path / "same",
+        "--model_name_or_path",
+        trained,
+        "--do_eval",
+        "--dataset",
+        training_rows(workshop, tmp_path),
+    )
+
+
+def training_rows(workshop, folder):
+    rows = load_splits(DataArguments(str(workshop / "table.csv"))).table["train"]
+    rows.select_columns(["image", "question", "answers"]).to_json(folder / "train-rows.jsonl")
+    return folder / "train-rows.jsonl"
+
+
+def test_training_further_keeps_the_cut_and_a_refit_has_no_validation_left(train, tmp_path):
+    train(tmp_path / "first", "--split_seed", 3)
+    train(tmp_path / "second", "--model_name_or_path", tmp_path / "first", "--refit")
+    third = train(tmp_path / "third", "--model_name_or_path", tmp_path / "second", "--do_eval")
+    assert len({tuple(pd.read_csv(path)["image"]) for path in tmp_path.glob("*/predictions.csv")}) == 1
+    assert "eval_accuracy" not in third
+
+
+def test_flags_cannot_reshape_a_checkpoint(train, trained, tmp_path, refusal):
+    for flag in (["--shortlist_size", "none"], ["--image_size", 64]):
+        assert flag[0] in refusal(train, tmp_path, "--model_name_or_path", trained, "--do_eval", *flag)
+
+
+def test_a_damaged_cache_file_is_replaced(train, tmp_path):
+    first = train(tmp_path / "first", "--cache_dir", tmp_path / "cache")
+    for shard in (tmp_path / "cache").rglob("*.safetensors"):
+        shard.unlink()
+        shard.touch()
+    assert train(tmp_path / "again", "--cache_dir", tmp_path / "cache")["train_loss"] == first["train_loss"]
+
+
+def test_activation_checkpointing_changes_no_weight(train, tmp_path):
+    tuned = ("--train_image_layers", 1, "--train_text_layers", -1, "--optim", "sgd", "--max_steps", 2)
+    train(tmp_path / "plain", *tuned)
+    train(tmp_path / "lean", *tuned, "--gradient_checkpointing")
+    assert_close(weights(tmp_path / "lean"), weights(tmp_path / "plain"))
+
+
 def test_rows_without_answers_are_predicted(train, trained, workshop, tmp_path):
     (tmp_path / "new.csv").write_text("image,question\npatient1.png,which side?\n")
     train(
@@ -111,7 +164,9 @@ def test_rows_without_answers_are_predicted(train, trained, workshop, tmp_path):
     assert pd.read_csv(tmp_path / "out" / "predictions.csv")["prediction"].item() in ("left", "right")
 
 
-def test_a_predictions_file_scores_as_its_model_did(train, trained, tmp_path):
+def test_a_predictions_file_scores_as_its_model_did(train, trained, tmp_path, refusal):
+    assert "--split_by" in refusal(train, tmp_path, "--predictions_file", trained / "predictions.csv")
+    assert "would replace" in refusal(train, tmp_path, "--predictions_file", tmp_path / "predictions.csv")
     figures = train(tmp_path, "--do_eval", "--predictions_file", trained / "predictions.csv", "--split_by", "image")
     for key in ("test_accuracy", "test_calibration_error", "test_question_only_accuracy"):
         assert figures[key] == pytest.approx(results(trained)[key])
@@ -222,6 +277,14 @@ def test_a_model_is_never_overwritten_unasked(train, trained, refusal):
         (["--image_backbone", "no/such/folder"], "no/such/folder"),
         (["--min_answer_count", 999], "--min_answer_count"),
         (["--max_train_samples", 0], "--max_train_samples"),
+        (["--image_size", 0], "--image_size"),
+        (["--seed", -1], "--seed"),
+        (["--do_train", "false"], "--model_name_or_path"),
+        (["--do_train", "--predictions_file", "p.csv"], "--predictions_file"),
+        (["--language_backbone", "gpt2"], "language backbone"),
+        (["--metric_for_best_model", "f1"], "macro_f1"),
+        (["--report_to", "nowhere"], "--report_to"),
+        (["--learning_rate", 1e30], "diverged"),
     ],
 )
 def test_mistakes_end_with_status_2_and_name_their_cause(train, tmp_path, refusal, mistake, named):

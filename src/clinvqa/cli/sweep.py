@@ -35,7 +35,7 @@ def main(argv: Sequence[str]) -> None:
 
     tune_process()
     protocol = Protocol(args.seeds, args.folds, args.random_splits, args.pool)
-    table = tabulate(list(run_sweep(read_variants(args.sweep, flags, args.variants), protocol, args.output_dir)))
+    table = tabulate(list(run_sweep(read_variants(args.sweep, flags), protocol, args.output_dir, args.variants)))
     if PartialState().is_main_process:
         args.output_dir.mkdir(parents=True, exist_ok=True)
         write_csv(table, args.output_dir / "results.csv")

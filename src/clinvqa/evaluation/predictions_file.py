@@ -15,20 +15,23 @@ from clinvqa.processing.answers import normalize_answer
 def join_predictions(rows: pd.DataFrame, path: str) -> pd.DataFrame:
     """`rows` with the `prediction` and `score` of a table of `image`, `question`, `prediction` and maybe `score`.
 
-    An image is named by its path or any end of it. A question that the file lacks gets an empty, wrong answer.
+    An image is named by its path or any end of it. Without that column, the rows that ask one question follow
+    the order of the test split. A question that the file lacks gets an empty, wrong answer.
     """
+    table = read_table_file(path, ("question", "prediction"), ("image", "score"))
+    names = rows["image"] if any("image" in cells for _, cells in table) else pd.Series("", rows.index)
     images = defaultdict(set)
-    for image in rows["image"].unique():
+    for image in names.unique():
         for ending in endings(image):
             images[ending].add(image)
     waiting: dict[tuple[str, str], deque[int]] = defaultdict(deque)
-    for row, (image, question) in enumerate(zip(rows["image"], rows["question"], strict=True)):
+    for row, (image, question) in enumerate(zip(names, rows["question"], strict=True)):
         waiting[image, normalize_answer(question)].append(row)
 
     predictions, scores, faults = [""] * len(rows), [0.0] * len(rows), []
-    for number, raw in read_table_file(path, ("image", "question", "prediction"), ("score",)):
+    for number, raw in table:
         cells = {name: from_cell(cell) for name, cell in raw.items()}
-        named = next((images[ending] for ending in endings(cells["image"]) if ending in images), set())
+        named = next((images[ending] for ending in endings(cells.get("image", "")) if ending in images), set())
         score = pd.to_numeric(cells.get("score") or float("nan"), errors="coerce")
         if len(named) > 1:
             faults.append(
@@ -44,7 +47,7 @@ def join_predictions(rows: pd.DataFrame, path: str) -> pd.DataFrame:
             place = places.popleft()
             predictions[place], scores[place] = cells["prediction"], score
     if faults:
-        raise InputError(describe_faults(f"{len(faults):,} predictions cannot be used:", faults))
+        raise InputError(describe_faults(f"{len(faults):,} predictions cannot be used", faults))
     return rows.assign(prediction=predictions, score=scores)
 
 

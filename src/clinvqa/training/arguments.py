@@ -1,6 +1,7 @@
 """The flags of a training run, beside those of the data."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -9,6 +10,8 @@ from transformers import TrainingArguments
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
 from clinvqa.training.hardware import has_fast_bf16
+
+EPOCH_FIGURES = ("loss", "accuracy", "balanced_accuracy", "macro_f1", "macro_recall")
 
 
 @dataclass
@@ -25,7 +28,11 @@ class ModelArguments:
     train_text_layers: int = flag(0, "The same for the question encoder.")
     train_language_layers: int = flag(-1, "The same for PitVQA-Net's language model.")
     min_answer_count: int = flag(1, "Answers that training has fewer times are left out of the model.")
+    answer_text: bool = flag(False, "Start a linear head from the answers' text, given a transformer to read it.")
     balance_answers: float = flag(0.0, "Weight each answer's loss by its count to minus this power: 1 evens them out.")
+
+    def __post_init__(self) -> None:
+        require_at_least(16, self, "image_size")
 
 
 @dataclass
@@ -41,6 +48,10 @@ class TrainerArguments(TrainingArguments):
     backbone_learning_rate: float | None = flag(None, "The learning rate of the backbones. Default: --learning_rate.")
 
     def __post_init__(self) -> None:
+        require_at_least(1, self, "per_device_train_batch_size", "per_device_eval_batch_size")
+        require_at_least(0, self, "seed", "data_seed", "learning_rate", "backbone_learning_rate")
+        if self.dataloader_drop_last or self.train_sampling_strategy != "random":
+            raise InputError("--dataloader_drop_last and --train_sampling_strategy do not apply: every row counts.")
         self.bf16 = self.bf16 and not self.fp16
         self.load_best_model_at_end &= "no" not in (self.eval_strategy, self.save_strategy)
         self.remove_unused_columns = False
@@ -63,11 +74,23 @@ class RunArguments(TrainerArguments):
     predictions_file: str | None = flag(None, "Score this table of another model's answers on the test split.")
 
     def __post_init__(self) -> None:
-        if not (self.do_train or self.do_eval or self.do_predict or self.predictions_file):
-            self.do_train = self.do_eval = self.do_predict = True
-        if not self.do_train:
-            self.do_eval = self.do_predict = True
-        for name in ("cached_views", "question_budget", "max_train_samples", "max_eval_samples", "max_predict_samples"):
-            if getattr(self, name) is not None and getattr(self, name) < 1:
-                raise InputError(f"--{name} must be at least 1.")
+        require_at_least(1, self, "cached_views", "question_budget")
+        require_at_least(1, self, "max_train_samples", "max_eval_samples", "max_predict_samples")
+        if self.push_to_hub and not self.do_train:
+            raise InputError("--push_to_hub uploads the model that a run trains, and this run trains none.")
+        if self.predictions_file and (self.do_train or self.max_predict_samples):
+            raise InputError("--predictions_file goes with neither --do_train nor --max_predict_samples.")
+        if (
+            self.predictions_file
+            and Path(self.predictions_file).resolve() == Path(self.output_dir, "predictions.csv").resolve()
+        ):
+            raise InputError("The results would replace --predictions_file. Choose another --output_dir.")
+        if (self.metric_for_best_model or "loss").removeprefix("eval_") not in EPOCH_FIGURES:
+            raise InputError(f"--metric_for_best_model must be one of {', '.join(EPOCH_FIGURES)}.")
         super().__post_init__()
+
+
+def require_at_least(least: int, arguments: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(arguments, name)) is not None and value < least:
+            raise InputError(f"--{name} must be at least {least}, not {value}.")

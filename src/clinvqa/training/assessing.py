@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from clinvqa.configuration.errors import InputError
 from clinvqa.evaluation.baselines import shuffled_images
 from clinvqa.evaluation.calibration import fit_calibration
 from clinvqa.evaluation.metrics import match
@@ -22,6 +23,8 @@ def assess(
     model, questions, images = collator.model, rows["question"].tolist(), rows["image"].tolist()
     answers = np.array([model.config.id2label[index] for index in range(model.config.num_labels)], dtype=object)
     logits = predict(collator, images, questions, batch_size)
+    if not logits.isfinite().all():
+        raise InputError("The model's logits are not finite, so its training diverged. Lower --learning_rate.")
     predictions = answers[logits.argmax(1).numpy()].tolist()
     if calibrate:
         correct = np.equal(*match(predictions, rows["answers"].tolist()))

@@ -11,6 +11,7 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.modeling.backbones import train_top_layers
 from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.processor import VQAProcessor
+from clinvqa.training.answer_text import start_from_answer_text
 from clinvqa.training.answers import answer_list
 from clinvqa.training.arguments import ModelArguments
 from clinvqa.training.word_vectors import fill_word_vectors, read_word_vectors, word_tokenizer
@@ -59,4 +60,7 @@ def new_model(
     if vectors:
         found = fill_word_vectors(model.question_encoder.word_vectors, tokenizer.get_vocab(), vectors)
         logger.info("%s of %s words have a vector in %s", found, len(tokenizer), args.word_vectors)
-    return model, VQAProcessor.from_backbones(args.image_backbone, tokenizer, args.image_size)
+    processor = VQAProcessor.from_backbones(args.image_backbone, tokenizer, args.image_size)
+    if args.answer_text:
+        start_from_answer_text(model, processor)
+    return model, processor

@@ -15,6 +15,8 @@ from clinvqa.training.assessing import assess
 from clinvqa.training.batches import Collator
 from clinvqa.training.building import starting_model
 from clinvqa.training.fitting import feature_cache, fit
+from clinvqa.training.output_folder import require_same_model
+from clinvqa.training.provenance import Seen, record_training
 from clinvqa.training.settings import Settings
 
 
@@ -25,6 +27,7 @@ class Experiment:
     evaluations: dict[str, Evaluation] = field(default_factory=dict)
     training_figures: dict[str, float] = field(default_factory=dict)
     history: list[dict[str, float]] = field(default_factory=list)
+    seen_images: set[str] = field(default_factory=set)  # those that the evaluated model is known to have trained on
 
     def __post_init__(self) -> None:
         args = self.settings.run
@@ -53,6 +56,10 @@ class Experiment:
         set_seed(self.settings.run.seed)
         model, processor = starting_model(self.settings.model, self.settings.config, train)
         self.check_questions(processor)
+        earlier = model.config.trained_on
+        model.config.trained_on = record_training(train, self.splits, self.settings.data, earlier, validation.empty)
+        if resume_from:
+            require_same_model(model.config, resume_from)
         self.training_figures, self.history = fit(
             model, processor, train, validation, self.splits.digests, self.settings, resume_from
         )
@@ -61,6 +68,7 @@ class Experiment:
     def evaluate(self, model: VQAModel, processor: VQAProcessor, split: str, calibrate: bool = False) -> None:
         args = self.settings.run
         if split in self.rows and args.should_save:  # one process answers, so each question counts once
+            self.seen_images = Seen.load(model.config.trained_on, self.settings.data).images
             collator = Collator(model.to(args.device), processor, self.splits.digests, feature_cache(self.settings))
             self.evaluations[split] = assess(
                 collator, self.rows[split], self.rows.get("train"), args.eval_batch_size, calibrate

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import torch
 import xxhash
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from tqdm.auto import tqdm
@@ -36,7 +36,10 @@ class FeatureStore:
         self.folder = folder
         self.shard_of: dict[str, Any] = {}
         for path in sorted(folder.glob("*.safetensors")):
-            self.open(path)
+            try:
+                self.open(path)
+            except SafetensorError:  # cut short by a full disk or a power cut: its features are computed anew
+                path.unlink()
 
     def __getitem__(self, key: str) -> Tensor:
         return self.shard_of[key].get_tensor(key)

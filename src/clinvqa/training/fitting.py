@@ -42,6 +42,8 @@ def fit(
     args = copy(settings.run)
     if args.question_budget:
         args.num_train_epochs = min(args.num_train_epochs, max(1, args.question_budget // len(train)))
+    length = f"{args.max_steps} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epochs"
+    logger.info("Training on %s questions for %s at a learning rate of %g", len(train), length, args.learning_rate)
     if validation.empty:  # a refit, which has no epoch to choose, and starts over if it is interrupted
         args.eval_strategy, args.save_strategy, args.load_best_model_at_end = (
             IntervalStrategy.NO,

@@ -1,8 +1,13 @@
 """Keeps a run from overwriting a model, and finds where an interrupted one stopped."""
 
+import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
+from transformers import PreTrainedConfig
+
+from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
 from clinvqa.training.arguments import TrainerArguments
 
@@ -25,8 +30,6 @@ def claim_output_folder(args: TrainerArguments) -> str | None:
         )
     with args.main_process_first():
         pass  # every process has looked before any writes
-    if args.do_train and not own and args.should_save:
-        remove_checkpoints(folder)
     return str(resume) if resume else None
 
 
@@ -38,6 +41,14 @@ def resume_point(args: TrainerArguments) -> Path:
     if not (whole := [state for state in states if state.stat().st_size]):
         raise InputError(f"--resume_from_checkpoint: {place} holds no complete checkpoint.")
     return max(whole, key=lambda state: (len(state.parent.name), state.parent.name)).parent
+
+
+def require_same_model(config: PreTrainedConfig, checkpoint: str) -> None:
+    """Trainer would load the weights under other answers, or go on with another cut of the data."""
+    ours, theirs = json.loads(config.to_json_string()), read_config(checkpoint)
+    compared = ours.keys() & {field.name for field in fields(config)} - {"transformers_version", "dtype"}
+    if changed := [name for name in sorted(compared - set(config.sub_configs)) if ours[name] != theirs.get(name)]:
+        raise InputError(f"{checkpoint} comes from a run with other data or flags: its {changed[0]} differs.")
 
 
 def remove_checkpoints(folder: Path) -> None:

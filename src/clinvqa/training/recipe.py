@@ -30,16 +30,15 @@ def read_yaml(name: str, folder: Path) -> dict[str, Any]:
     return content
 
 
-def read_recipe(name: str) -> dict[str, Any]:
-    """A recipe's flags, on top of those of the recipe that it names under `recipe`."""
+def read_recipe(name: str) -> list[dict[str, Any]]:
+    """The flags of the recipes that this one builds on through `recipe`, and last its own."""
+    chain: dict[str, dict[str, Any]] = {}
     flags: dict[str, Any] = {"recipe": name}
-    seen = set()
     while (base := flags.pop("recipe", None)) is not None:
-        if base in seen:
+        if (base := str(base)) in chain:
             raise InputError(f"The recipe {base} builds on itself.")
-        seen.add(base)
-        flags = read_yaml(str(base), RECIPES) | flags
-    return flags
+        flags = chain[base] = read_yaml(base, RECIPES)
+    return [*reversed(chain.values())]
 
 
 def as_argv(flags: Mapping[str, Any]) -> list[str]:

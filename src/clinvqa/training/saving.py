@@ -49,9 +49,9 @@ def save_results(vqa: VQAPipeline | None, experiment: Experiment) -> None:
     report.write_text(html_report(describe(experiment), vqa), encoding="utf-8")
 
 
-def push_model(repo_id: str, args: RunArguments) -> str:
+def push_model(args: RunArguments) -> str:
     """One commit of a fixed list of files. The repository has passed `open_repository`."""
-    api = HfApi(token=args.hub_token)
+    api, repo_id = HfApi(token=args.hub_token), args.hub_model_id
     if args.hub_revision:
         api.create_branch(repo_id, branch=args.hub_revision, exist_ok=True)
     files = [*CHECKPOINT_FILES, *remote_code()]
@@ -78,6 +78,6 @@ def describe(experiment: Experiment) -> Run:
         backbones=list(dict.fromkeys(part for part in parts if part and not is_local(part))),
         train_samples=int(experiment.training_figures.get("train_samples", 0)),
         skipped_rows=splits.skipped,
-        shared_images=len(test & seen.get("train", set())) / max(len(test), 1),
+        shared_images=len(test & (seen.get("train", set()) | experiment.seen_images)) / max(len(test), 1),
         history=experiment.history,
     )

@@ -11,7 +11,7 @@ from transformers import HfArgumentParser, PreTrainedConfig
 from transformers.hf_argparser import string_to_bool
 
 from clinvqa.auto import ARCHITECTURES
-from clinvqa.checkpoints import architecture_of
+from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.training.arguments import ModelArguments, RunArguments
@@ -19,6 +19,10 @@ from clinvqa.training.recipe import DEFAULT_RECIPES, RECIPES, as_argv, read_reci
 
 # Config fields that training sets itself.
 DERIVED_FIELDS = {"class_weights", "temperature", "score_ceiling", "format_version", "vocab_size", "trained_on"}
+# What a checkpoint has settled, and the config fields that it has not.
+SHAPE_FLAGS = {"architecture", "image_backbone", "text_backbone", "language_backbone", "pretrained", "word_vectors"}
+SHAPE_FLAGS |= {"image_size", "answer_text"}
+TRAINING_FIELDS = {"dropout", "loss", "gamma_positive", "gamma_negative"}
 # Flags that say nothing about the model, and may name a place or a secret. The model card leaves them out.
 LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "predictions", "recipe")
 
@@ -60,32 +64,49 @@ def parse_settings(argv: Sequence[str]) -> Settings:
 
     typed = parser.given(argv)
     checkpoint = typed.get("model_name_or_path")
-    if checkpoint:
-        typed["architecture"] = architecture_of(checkpoint)
-    recipe = typed.pop("recipe", DEFAULT_RECIPES[typed.get("architecture", ModelArguments.architecture)])
-    from_recipe = recipe_flags(parser, recipe)
-    if checkpoint:  # it has its shape already
-        from_recipe = {name: value for name, value in from_recipe.items() if name not in config_flags}
-    if "num_train_epochs" in typed:  # the user's word counts
-        from_recipe.pop("question_budget", None)
-    values = from_recipe | typed
+    architecture = read_config(checkpoint)["model_type"] if checkpoint else typed.get("architecture")
+    recipe = typed.pop("recipe", DEFAULT_RECIPES[architecture or ModelArguments.architecture])
+    values: dict[str, Any] = {}
+    for flags in (*recipe_flags(parser, recipe), typed):
+        values = override(values, flags)
 
+    if checkpoint := values.get("model_name_or_path"):
+        built_in = SHAPE_FLAGS | (config_flags - TRAINING_FIELDS)
+        if refused := typed.keys() & built_in:
+            raise InputError(f"--{min(refused)} cannot change a model that is built already.")
+        values = {name: value for name, value in values.items() if name not in built_in | (config_flags - typed.keys())}
     model, data = fill(ModelArguments, values), fill(DataArguments, values)
-    architecture = architecture_of(model.model_name_or_path) if model.model_name_or_path else model.architecture
     config = {name: value for name, value in values.items() if name in config_flags}
-    if foreign := config.keys() - config_fields(architecture):
-        raise InputError(f"--{min(foreign)} does not apply to the {architecture} architecture.")
+    if foreign := config.keys() - config_fields(model.architecture):
+        raise InputError(f"--{min(foreign)} does not apply to the {model.architecture} architecture.")
     if recipe not in shipped_names(RECIPES):  # nobody else has that file, so the card spells it out
         recipe, typed = "blank", values
-    return Settings(model, config, data, fill(RunArguments, values), recipe, typed, values)
+    return Settings(model, config, data, fill(RunArguments, values | stages(values)), recipe, typed, values)
 
 
-def recipe_flags(parser: Parser, recipe: str) -> dict[str, Any]:
-    flags = read_recipe(recipe)
+def recipe_flags(parser: Parser, recipe: str) -> list[dict[str, Any]]:
     try:
-        return parser.given(as_argv(flags))
+        return [parser.given(as_argv(flags)) for flags in read_recipe(recipe)]
     except InputError as error:
-        raise InputError(f"{recipe}: {error}") from error
+        raise InputError(f"--recipe {recipe}: {error}") from error
+
+
+def override(values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """`flags` on top of `values`, and in place of whatever there would undo them."""
+    if "num_train_epochs" in flags:
+        values = {name: value for name, value in values.items() if name != "question_budget"}
+    if "logging_steps" in flags:
+        values = values | {"logging_strategy": "steps"}
+    if steps := flags.get("eval_steps", flags.get("save_steps")):  # keeping the best needs the two in step
+        values = values | {"eval_strategy": "steps", "save_strategy": "steps", "eval_steps": steps, "save_steps": steps}
+    return values | flags
+
+
+def stages(values: dict[str, Any]) -> dict[str, bool]:
+    """Without a --do_ flag, a run does all three. One that does not train scores every held-out split."""
+    chosen = any(values.get(name) for name in ("do_train", "do_eval", "do_predict", "predictions_file"))
+    train = values.get("do_train", not chosen)
+    return {"do_train": train, "do_eval": True, "do_predict": values.get("do_predict", not (chosen and train))}
 
 
 def fill(arguments: type, values: dict[str, Any]) -> Any:

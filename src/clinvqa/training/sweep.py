@@ -17,7 +17,7 @@ from clinvqa.data.loading import Splits, load_splits
 from clinvqa.data.splits import folds, random_splits
 from clinvqa.training.experiment import Experiment
 from clinvqa.training.output_folder import remove_checkpoints
-from clinvqa.training.provenance import table_fingerprint
+from clinvqa.training.provenance import table_key
 from clinvqa.training.recipe import as_argv, read_yaml
 from clinvqa.training.settings import Settings, parse_settings
 
@@ -52,7 +52,7 @@ class Protocol:
         return {f"{name}-{number}-": replace(splits, table=table) for number, table in enumerate(tables)}
 
 
-def read_variants(name: str, flags: Sequence[str], only: Sequence[str] | None) -> dict[str, list[str]]:
+def read_variants(name: str, flags: Sequence[str]) -> dict[str, list[str]]:
     """Each variant's command line: the file's `flags`, then the user's, then the variant's own."""
     sweep = read_yaml(name, SWEEPS)
     common, variants = sweep.get("flags") or {}, sweep.get("variants")
@@ -60,15 +60,17 @@ def read_variants(name: str, flags: Sequence[str], only: Sequence[str] | None) -
     if not well_formed or not variants or not all(isinstance(own, dict | None) for own in variants.values()):
         raise InputError(f"{name} must hold `variants`, each a name with its flags, and may hold `flags` for all.")
     lines = {str(title): [*as_argv(common), *flags, *as_argv(own or {})] for title, own in variants.items()}
-    if unknown := set(only or ()) - lines.keys():
-        raise InputError(f"{name} has no variant {min(unknown)!r}, only {', '.join(map(repr, lines))}.")
     if len(set(map(folder_name, lines))) < len(lines):
         raise InputError(f"{name}: the variants' names must differ in their letters or digits.")
-    return {title: line for title, line in lines.items() if not only or title in only}
+    return lines
 
 
-def run_sweep(variants: dict[str, list[str]], protocol: Protocol, folder: Path) -> Iterator[dict[str, Any]]:
-    """Yields the figures of each run, or why a variant could not be run."""
+def run_sweep(
+    variants: dict[str, list[str]], protocol: Protocol, folder: Path, only: Sequence[str] | None
+) -> Iterator[dict[str, Any]]:
+    """Yields the figures of each run, or why a variant could not be run. Outside `only`, nothing is trained."""
+    if unknown := set(only or ()) - variants.keys():
+        raise InputError(f"There is no variant {min(unknown)!r}, only {', '.join(map(repr, variants))}.")
     parsed = {title: parse_settings(line) for title, line in variants.items()}  # a mistyped flag stops it at once
     datasets: dict[str, dict[str, Splits]] = {}
     for title, settings in parsed.items():
@@ -79,7 +81,8 @@ def run_sweep(variants: dict[str, list[str]], protocol: Protocol, folder: Path) 
                 for seed in range(settings.run.seed, settings.run.seed + protocol.seeds):
                     place = folder / folder_name(title) / f"{cut}seed-{seed}"
                     line = [*variants[title], "--seed", str(seed), "--output_dir", str(place)]
-                    yield {"variant": title, **run_once(parse_settings(line), splits)}
+                    if not only or title in only or (place / "run.json").is_file():
+                        yield {"variant": title, **run_once(parse_settings(line), splits)}
         except OSError as error:  # such as a backbone that cannot be downloaded
             logger.warning("%s was not run: %s", title, error)
             yield {"variant": title, "not_run": str(error).splitlines()[0]}
@@ -89,16 +92,14 @@ def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
     """Trains and evaluates, unless an earlier sweep has. Only the figures are kept."""
     folder = Path(settings.run.output_dir)
     record = folder / "run.json"
-    flags = {name: value for name, value in settings.values.items() if not name.endswith("_dir") and name != "dataset"}
-    identity = {"flags": flags, "data": table_fingerprint(splits)}
+    flags = {name: value for name, value in settings.values.items() if not name.endswith(("_dir", "dataset", "tqdm"))}
+    identity = {"flags": flags, "data": table_key(splits), "backbones": local_backbones(settings)}
     if record.is_file():
         if (earlier := json.loads(record.read_bytes()))["identity"] != identity:
             raise InputError(f"{folder} holds a run with other flags or data. Choose another --output_dir.")
         return earlier["figures"]
 
     logger.info("Running %s", folder)
-    if settings.run.should_save:
-        remove_checkpoints(folder)
     experiment = Experiment(settings, splits)
     model, processor = experiment.train()
     if settings.run.do_predict:
@@ -107,6 +108,12 @@ def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
         write_whole(record, json.dumps({"identity": identity, "figures": experiment.figures()}, indent=2).encode())
         remove_checkpoints(folder)
     return experiment.figures()
+
+
+def local_backbones(settings: Settings) -> list[int]:
+    """When the weights of each backbone that is a folder were written."""
+    folders = (Path(value) for name, value in settings.values.items() if name.endswith(("_backbone", "_or_path")))
+    return [file.stat().st_mtime_ns for folder in folders for file in sorted(folder.glob("*.safetensors"))]
 
 
 def tabulate(runs: Sequence[dict[str, Any]]) -> pd.DataFrame:

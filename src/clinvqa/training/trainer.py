@@ -1,4 +1,5 @@
 from math import inf, nextafter
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -6,7 +7,9 @@ from torch import nn
 from torch.utils.data import Sampler
 from transformers import Trainer
 
+from clinvqa.configuration.errors import InputError
 from clinvqa.training.arguments import TrainerArguments
+from clinvqa.training.output_folder import remove_checkpoints
 from clinvqa.training.sampling import EpochSampler
 
 
@@ -14,6 +17,20 @@ class SampledTrainer(Trainer):
     """transformers' Trainer on a `TrainingSet`, with a learning rate of their own for pretrained layers."""
 
     args: TrainerArguments
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().__init__(*args, **kwargs)
+            self.create_optimizer()
+        except (ImportError, RuntimeError, ValueError) as error:  # a tracker or an optimiser that is not installed
+            raise InputError(f"Check --report_to and --optim: {error}") from error
+
+    def train(self, resume_from: str | None = None) -> Any:
+        folder = Path(self.args.output_dir)
+        continues = resume_from is not None and Path(resume_from).resolve().parent == folder.resolve()
+        if self.args.should_save and self.args.save_strategy != "no" and not continues:
+            remove_checkpoints(folder)  # an earlier run's, only now that this one is sure to start
+        return super().train(resume_from)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Sampler:
         return EpochSampler(self.train_dataset, self.args.seed if self.args.data_seed is None else self.args.data_seed)

@@ -20,3 +20,4 @@ warmup_steps: 0.1
 per_device_train_batch_size: 64
 num_train_epochs: 20
 question_budget: 105000
+answer_text: true

@@ -1,0 +1,25 @@
+"""Starts each answer's weights from the meaning of its text, so that rare answers borrow from related ones."""
+
+import torch
+
+from clinvqa.modeling.base import VQAModel
+from clinvqa.modeling.layers import masked_mean
+from clinvqa.processing.processor import VQAProcessor
+
+ROW_NORM = 2.8  # chosen on the validation split of VQA-Med 2019
+
+
+@torch.no_grad()
+def start_from_answer_text(model: VQAModel, processor: VQAProcessor) -> None:
+    scorer = next((module for name, module in model.named_modules() if name.endswith("scorer")), None)
+    if scorer is None or not model.backbones().get("text_config"):  # the paper's decoder, PitVQA-Net, the LSTM
+        return
+    answers, vectors = list(model.config.id2label.values()), []
+    for start in range(0, len(answers), 64):
+        tokens = processor.tokenize(answers[start : start + 64], truncation=True)
+        vectors.append(masked_mean(model.eval().encode_questions(**tokens), tokens["attention_mask"]))
+    meanings = torch.cat(vectors)
+    left, strengths, _ = torch.linalg.svd(meanings - meanings.mean(0), full_matrices=False)
+    components = (left * strengths)[:, : scorer.in_features]
+    scale = ROW_NORM / components.square().sum(1).mean().sqrt().clamp(min=1e-3)
+    scorer.weight[:, : components.shape[1]] = scale * components
