@@ -82,7 +82,7 @@ def test_terminating_the_command_deletes_the_uploads(tmp_path, monkeypatch, caps
     assert not Path(os.environ["GRADIO_TEMP_DIR"]).exists()
 
 
-@pytest.mark.parametrize(("flags", "message"), [([], "clinvqa[demo]"), (["--port", "70000"], "--port is 70000")])
+@pytest.mark.parametrize(("flags", "message"), [([], "pip install gradio"), (["--port", "70000"], "--port is 70000")])
 def test_mistakes_are_named(monkeypatch, capsys, flags, message):
     monkeypatch.setitem(sys.modules, "gradio", None)
     with pytest.raises(SystemExit, match="2"):

@@ -1,6 +1,7 @@
 """Makes a model's inputs from rows of the table, with the output of its frozen encoders taken from the cache."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +73,7 @@ class Collator:
         for question in {example.question for example in examples} - self.tokens.keys():
             self.tokens[question] = self.processor.tokenize([question])["input_ids"][0]
         on_cpu = self.model.device.type == "cpu"
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
+        with thawed(self.model.eval()), torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
             if self.image_folder:
                 self.images = self.images or FeatureStore(self.image_folder)
                 distinct = {self.image_key(example): example for example in examples}
@@ -130,3 +131,15 @@ class Collator:
 
     def stored(self, features: Tensor) -> Tensor:
         return features.bfloat16() if self.bf16 else features
+
+
+@contextmanager
+def thawed(model: VQAModel) -> Iterator[None]:
+    """Frozen weights are slow even without gradients: autocast converts them anew for each batch, and matmul may copy
+    them for each token."""
+    frozen = [weight.requires_grad_() for weight in model.parameters() if not weight.requires_grad]
+    try:
+        yield
+    finally:
+        for weight in frozen:
+            weight.requires_grad_(False)

@@ -10,4 +10,5 @@ backbone_learning_rate: 5.0e-5
 weight_decay: 0.05
 warmup_steps: 0.1
 per_device_train_batch_size: 128
-num_train_epochs: 10
+num_train_epochs: 16
+answer_text: true
