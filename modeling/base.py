@@ -97,6 +97,9 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
 
     def encode_images(self, pixel_values: Tensor) -> Tensor:
         with fast_inference(pixel_values):
+            if pixel_values.is_cpu and not (self.training or torch.is_grad_enabled()):
+                # One image keeps a CPU busy. Batches only add memory, and send SigLIP's pooling down a slow path.
+                return torch.cat([self.image_encoder(image) for image in pixel_values.split(1)])
             return self.image_encoder(pixel_values)
 
     def encode_questions(

@@ -135,8 +135,7 @@ class Collator:
 
 @contextmanager
 def thawed(model: VQAModel) -> Iterator[None]:
-    """Frozen weights are slow even without gradients: autocast converts them anew for each batch, and matmul may copy
-    them for each token."""
+    """Autocast converts a frozen weight anew for each image, and any other only once."""
     frozen = [weight.requires_grad_() for weight in model.parameters() if not weight.requires_grad]
     try:
         yield
