@@ -42,7 +42,7 @@ class Questions:
 
     input_ids: Tensor  # [questions, words]
     mask: Tensor  # [questions, words], false on padding
-    images: Tensor  # [images, 1 + side², width]; none at all where cached question features have seen them
+    images: Tensor  # [images, 1 + side², width]; none for a question encoder that does not look
     image_index: Tensor  # [questions]
     maps: list[Tensor] | None = None  # collects each layer's attention over the image's tokens, when asked for
 
@@ -87,7 +87,7 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
             if image_features is not None:
                 raise InputError("Give pixel_values or image_features, not both.")
             image_features = self.encode_images(pixel_values)
-        if image_features is None and not (self.question_sees_image and question_features is not None):
+        if image_features is None:
             raise InputError("Give pixel_values or image_features.")
         questions = self.questions(input_ids, attention_mask, image_features, image_index)
         questions.maps = [] if output_attentions else None
@@ -122,7 +122,9 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
             if len(images) not in (1, len(input_ids)):
                 raise InputError(f"{len(images)} images and {len(input_ids)} questions need an image_index.")
             index = torch.arange(len(images), device=images.device).expand(len(input_ids))
-        return Questions(input_ids, mask.bool(), images.to(self.dtype) * self.config.use_image, index)
+        return Questions(
+            input_ids, mask.bool(), images.to(self.dtype) if self.config.use_image else images.to(self.dtype) * 0, index
+        )
 
     def read(self, questions: Questions) -> Tensor:
         """The questions' features, [questions, words, width]."""

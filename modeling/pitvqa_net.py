@@ -1,8 +1,6 @@
 """PitVQA-Net: an image-grounded text embedding, a language model and an excitation block."""
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ..configuration.pitvqa_net import PitVQANetConfig
 from .backbones import build_backbone, set_mode
@@ -33,7 +31,8 @@ class PitVQANetForVQA(VQAModel):
             config.text_config
         )
         self.question_projection = projection(self.question_encoder.width, width)
-        self.image_projection = None if self.question_sees_image else nn.Linear(self.image_encoder.width, width)
+        adds_image = config.add_image or not config.grounded
+        self.image_projection = nn.Linear(self.image_encoder.width, width) if adds_image else None
         self.language_model = build_backbone(config.language_config)
         self.language_model.set_input_embeddings(None)  # it reads embeddings, never tokens
         self.excitation = ExcitationBlock(width, config.excitation_size) if config.excitation else nn.Identity()
@@ -57,9 +56,8 @@ class PitVQANetForVQA(VQAModel):
 
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
         tokens, mask = self.question_projection(words), questions.mask
-        if self.image_projection is not None:  # CLIP's halves never meet, so the image leads as a token of its own
-            tokens = torch.cat([self.image_projection(questions.images)[questions.image_index], tokens], dim=1)
-            mask = F.pad(mask, (1, 0), value=True)
+        if self.image_projection is not None:
+            tokens = tokens + self.image_projection(questions.images[:, :1])[questions.image_index]
         set_mode(self.language_model, self.training)
         tokens = self.language_model(
             inputs_embeds=tokens, attention_mask=mask.long(), use_cache=False

@@ -59,12 +59,10 @@ class Collator:
             self.question_folder = cache / key
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        batch = self.question_inputs(examples)
+        batch = self.question_inputs(examples) | self.image_inputs(examples)
         if self.questions is not None:
             features = [self.questions[self.question_key(example)] for example in examples]
             batch["question_features"] = pad_sequence(features, batch_first=True)
-        if self.questions is None or not self.model.question_sees_image:
-            batch |= self.image_inputs(examples)
         return batch | {"labels": torch.tensor([example.label for example in examples])}
 
     @torch.no_grad()
