@@ -18,6 +18,7 @@ class Q2ATransformerConfig(VQAConfig):
         num_decoder_layers: The decoder's layers.
         num_decoder_heads: Its attention heads.
         decoder_intermediate_size: The width of its feed-forward layers.
+        image_shortcut: Whether the linear scorer also reads the image's pooled features, past the fusion.
         shortlist_size: The decoder corrects a linear scorer on this many answers. `None` queries all, as published.
     """
 
@@ -35,6 +36,7 @@ class Q2ATransformerConfig(VQAConfig):
     num_decoder_layers: int = 2
     num_decoder_heads: int = 4
     decoder_intermediate_size: int = 8192
+    image_shortcut: bool = False
     shortlist_size: int | None = None
     dropout: float = 0.3
     loss: Literal["cross_entropy", "asymmetric"] = "asymmetric"

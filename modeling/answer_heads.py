@@ -18,9 +18,9 @@ class Scored(NamedTuple):
 
 
 class LinearHead(nn.Module):
-    def __init__(self, config: Q2ATransformerConfig) -> None:
+    def __init__(self, config: Q2ATransformerConfig, pooled_width: int) -> None:
         super().__init__()
-        self.scorer = nn.Linear(config.hidden_size, config.num_labels)
+        self.scorer = nn.Linear(pooled_width, config.num_labels)
 
     def forward(self, fused: Fused, labels: Tensor | None, with_attention: bool) -> Scored:
         return Scored(self.scorer(fused.pooled))
@@ -72,9 +72,9 @@ class DecoderHead(nn.Module):
 class ShortlistHead(DecoderHead):
     """A linear scorer ranks all answers, and the decoder corrects the best few, at a cost that no longer grows."""
 
-    def __init__(self, config: Q2ATransformerConfig) -> None:
+    def __init__(self, config: Q2ATransformerConfig, pooled_width: int) -> None:
         super().__init__(config)
-        self.scorer = nn.Linear(config.hidden_size, config.num_labels)
+        self.scorer = nn.Linear(pooled_width, config.num_labels)
         self.size = min(config.shortlist_size or config.num_labels, config.num_labels)
 
     def forward(self, fused: Fused, labels: Tensor | None, with_attention: bool) -> Scored:

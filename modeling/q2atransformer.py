@@ -1,6 +1,8 @@
 """Q2ATransformer: Improving Medical VQA via an Answer Querying Decoder."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..configuration.q2atransformer import Q2ATransformerConfig
 from .answer_heads import DecoderHead, LinearHead, ShortlistHead
@@ -25,8 +27,11 @@ class Q2ATransformerForVQA(VQAModel):
             self.fusion: nn.Module = CMAN(width, depth, heads, intermediate_size, config.dropout)
         else:
             self.fusion = (SAN if config.fusion == "san" else BAN)(width, depth, config.dropout)
-        decoder = DecoderHead if config.shortlist_size is None else ShortlistHead
-        self.head = (LinearHead if config.head == "linear" else decoder)(config)
+        if config.head == "decoder" and config.shortlist_size is None:
+            self.head: nn.Module = DecoderHead(config)
+        else:
+            pooled_width = width + self.image_encoder.width * config.image_shortcut
+            self.head = (LinearHead if config.head == "linear" else ShortlistHead)(config, pooled_width)
         self.post_init()
 
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
@@ -34,6 +39,9 @@ class Q2ATransformerForVQA(VQAModel):
         image = image[:, 1:] if self.positions is None else image + self.positions.weight
         words = self.question_projection(words)  # [questions, words, width]
         fused = self.fusion(image[questions.image_index], words, questions.mask, questions.maps)
+        if self.config.image_shortcut:  # the fusion forgets what sets apart the one or two images of a rare answer
+            whole = F.layer_norm(questions.images[:, 0] + questions.images[:, 1:].mean(1), [self.image_encoder.width])
+            fused = fused._replace(pooled=torch.cat([fused.pooled, whole[questions.image_index]], dim=1))
         logits, training_logits, attention = self.head(fused, labels, questions.maps is not None)
         attention = None if attention is None else attention[..., : image.shape[1]]
         return self.output(logits, questions, labels, training_logits, attention)

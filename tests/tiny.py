@@ -48,7 +48,7 @@ VARIANTS = {
     "q2a-shortlist": (
         "q2atransformer",
         ["dinov2", "bert"],
-        {**Q2A, "shortlist_size": 3, "grid_size": 2, "loss": "cross_entropy"},
+        {**Q2A, "shortlist_size": 3, "image_shortcut": True, "grid_size": 2, "loss": "cross_entropy"},
     ),
     "q2a-linear": ("q2atransformer", ["vit", "bert"], {**Q2A, "head": "linear"}),
     "q2a-san": ("q2atransformer", ["resnet", "bert"], {**Q2A, "fusion": "san"}),

@@ -20,6 +20,6 @@ def start_from_answer_text(model: VQAModel, processor: VQAProcessor) -> None:
         vectors.append(masked_mean(model.eval().encode_questions(**tokens), tokens["attention_mask"]))
     meanings = torch.cat(vectors)
     left, strengths, _ = torch.linalg.svd(meanings - meanings.mean(0), full_matrices=False)
-    components = (left * strengths)[:, : scorer.in_features]
+    components = (left * strengths)[:, : model.config.hidden_size]
     scale = ROW_NORM / components.square().sum(1).mean().sqrt().clamp(min=1e-3)
-    scorer.weight[:, : components.shape[1]] = scale * components
+    scorer.weight.zero_()[:, : components.shape[1]] = scale * components

@@ -11,6 +11,7 @@ answer_size: 192
 num_decoder_layers: 1
 decoder_intermediate_size: 384
 shortlist_size: 16
+image_shortcut: true
 dropout: 0.1
 loss: cross_entropy
 learning_rate: 1.0e-3
