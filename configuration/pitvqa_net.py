@@ -11,8 +11,7 @@ class PitVQANetConfig(VQAConfig):
     Args:
         language_config: The language model that reads the grounded embedding: GPT-2, BioGPT or BERT.
         num_language_layers: Only this many of its first layers are kept. `None` keeps all.
-        add_image: Whether the image's pooled vector is added to every word before the language model. With CLIP,
-            whose halves never meet, it always is.
+        image_shortcut: Whether the head also gets the image's pooled vector, past the language model.
         excitation: Whether the head has its excitation block.
         excitation_size: The width of that block.
     """
@@ -28,7 +27,7 @@ class PitVQANetConfig(VQAConfig):
 
     language_config: Any = None
     num_language_layers: int | None = None
-    add_image: bool = False
+    image_shortcut: bool = False
     excitation: bool = True
     excitation_size: int = 512
     dropout: float = 0.2

@@ -1,6 +1,7 @@
 """PitVQA-Net: an image-grounded text embedding, a language model and an excitation block."""
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..configuration.pitvqa_net import PitVQANetConfig
 from .backbones import build_backbone, set_mode
@@ -31,8 +32,8 @@ class PitVQANetForVQA(VQAModel):
             config.text_config
         )
         self.question_projection = projection(self.question_encoder.width, width)
-        adds_image = config.add_image or not config.grounded
-        self.image_projection = nn.Linear(self.image_encoder.width, width) if adds_image else None
+        self.image_projection = None if config.grounded else nn.Linear(self.image_encoder.width, width)
+        self.shortcut = projection(self.image_encoder.width, width) if config.image_shortcut else None
         self.language_model = build_backbone(config.language_config)
         self.language_model.set_input_embeddings(None)  # it reads embeddings, never tokens
         self.excitation = ExcitationBlock(width, config.excitation_size) if config.excitation else nn.Identity()
@@ -55,12 +56,13 @@ class PitVQANetForVQA(VQAModel):
         return words
 
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
-        tokens, mask = self.question_projection(words), questions.mask
-        if self.image_projection is not None:
-            tokens = tokens + self.image_projection(questions.images[:, :1])[questions.image_index]
+        image = questions.images[questions.image_index, 0]  # [questions, width], pooled
+        tokens = self.question_projection(words)
+        if self.image_projection is not None:  # CLIP's halves never meet, so the image joins each word here
+            tokens = tokens + self.image_projection(image)[:, None]
         set_mode(self.language_model, self.training)
-        tokens = self.language_model(
-            inputs_embeds=tokens, attention_mask=mask.long(), use_cache=False
-        ).last_hidden_state
-        logits = self.classifier(self.dropout(self.excitation(masked_mean(tokens, mask))))
-        return self.output(logits, questions, labels)
+        read = self.language_model(inputs_embeds=tokens, attention_mask=questions.mask.long(), use_cache=False)
+        pooled = masked_mean(read.last_hidden_state, questions.mask)
+        if self.shortcut is not None:
+            pooled = pooled + F.layer_norm(self.shortcut(image), pooled.shape[1:])
+        return self.output(self.classifier(self.dropout(self.excitation(pooled))), questions, labels)

@@ -1,5 +1,6 @@
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -78,15 +79,14 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
 
     def resize(self, source: ImageSource) -> Image.Image:
         """The image in RGB at the model's size."""
+        return self.scale(read_image(source))
+
+    def scale(self, image: Image.Image) -> Image.Image:
         size = self.image_processor.size
-        return (
-            read_image(source)
-            .resize((size["width"], size["height"]), Image.Resampling.BICUBIC, reducing_gap=3)
-            .convert("RGB")
-        )
+        return image.resize((size["width"], size["height"]), Image.Resampling.BICUBIC, reducing_gap=3).convert("RGB")
 
     def pixel_values(self, sources: Sequence[ImageSource]) -> torch.Tensor:
-        return self.normalize([self.resize(source) for source in sources])
+        return self.normalize(in_threads(self.resize, sources))
 
     def normalize(self, resized: Sequence[Image.Image]) -> torch.Tensor:
         return self.image_processor(list(resized), do_resize=False, return_tensors="pt")["pixel_values"]
@@ -119,6 +119,14 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
         saved = super().save_pretrained(save_directory, **kwargs)
         export_code(save_directory)
         return saved
+
+
+def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Decoding and scaling release the GIL, and may use the cores that the model has."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(function, items))
 
 
 def too_long(question: str, limit: int) -> InputError:

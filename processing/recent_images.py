@@ -1,15 +1,18 @@
 import hashlib
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import call
 from os import PathLike
 from os.path import isfile
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from .images import ImageSource, read_image
-from .processor import VQAProcessor
+from .processor import VQAProcessor, in_threads
 
 CAPACITY = 32  # images: 20 MB for a ViT-B's full map
 
@@ -27,10 +30,10 @@ class RecentImages:
             self.features.clear()
             self.made_by = made_by
 
-        contents = [content_of(source) for source in sources]
-        new = {key: source for key, source in contents if key not in self.features}
+        contents = in_threads(partial(content_of, processor), sources)
+        new = {key: scaled for key, scaled in contents if key not in self.features}
         if new:
-            pixel_values = processor.pixel_values(list(new.values())).to(model.device)
+            pixel_values = processor.normalize(in_threads(call, list(new.values()))).to(model.device)
             self.features.update(zip(new, model.encode_images(pixel_values), strict=True))
         features = torch.stack([self.features[key] for key, _ in contents])
         for key, _ in contents:
@@ -40,13 +43,15 @@ class RecentImages:
         return features
 
 
-def content_of(source: ImageSource) -> tuple[bytes, ImageSource]:
-    """A hash of the image, and the cheapest way to its pixels. A file is recognised without being decoded."""
+def content_of(processor: VQAProcessor, source: ImageSource) -> tuple[bytes, Callable[[], Image.Image]]:
+    """A hash of the image, and how to get it at the model's size. A file is recognised without being decoded."""
     if isinstance(source, str | PathLike) and isfile(source):  # noqa: PTH113  (Path raises on base64 text)
         with open(source, "rb") as file:  # noqa: PTH123
-            return hashlib.file_digest(file, "sha256").digest(), source
+            return hashlib.file_digest(file, "sha256").digest(), partial(processor.resize, source)
     image = read_image(source)
-    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest(), image
+    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest(), partial(
+        processor.scale, image
+    )
 
 
 def weights_state(module: torch.nn.Module) -> tuple:

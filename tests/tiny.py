@@ -61,7 +61,7 @@ VARIANTS = {
     "q2a-ban-linear": ("q2atransformer", ["swin", "bert"], {**Q2A, "fusion": "ban", "head": "linear"}),
     "pitvqa": ("pitvqa-net", [*BLIP, "gpt2"], {"excitation_size": 16}),
     "pitvqa-bert": ("pitvqa-net", [*BLIP, "bert"], {"excitation_size": 16}),
-    "pitvqa-no-excitation": ("pitvqa-net", [*BLIP, "gpt2"], {"excitation": False, "add_image": True}),
+    "pitvqa-no-excitation": ("pitvqa-net", [*BLIP, "gpt2"], {"excitation": False, "image_shortcut": True}),
     "pitvqa-clip": ("pitvqa-net", ["clip_vision", "clip_text", "gpt2"], {"excitation_size": 16}),
     "pitvqa-clip-biogpt": ("pitvqa-net", ["clip_vision", "clip_text", "biogpt"], {"excitation_size": 16}),
     "joint": ("joint-embedding", ["resnet", "bert"], JOINT),

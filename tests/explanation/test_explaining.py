@@ -93,7 +93,7 @@ def test_an_image_is_encoded_once():
 def test_attention_is_the_models_own():
     vqa, image = pipeline(), tiny_image(0)
     with torch.no_grad():
-        output = vqa.model(**vqa.processor(image, QUESTION), output_attentions=True)
+        output = vqa.model(**vqa.processor(image, QUESTION).to(vqa.device), output_attentions=True)
     listed = output.answer_attentions[0].sum((1, 2))
     for options, expected in [
         ({"answer": ANSWERS[listed.argmax()]}, output.answer_attentions[0, listed.argmax()]),
@@ -101,7 +101,7 @@ def test_attention_is_the_models_own():
         ({"layer": 0}, output.attentions[0][0]),
     ]:
         heat = Explainer(vqa, image).explain(QUESTION, method="attention", **options).heat
-        assert np.allclose(heat, expected / expected.max(), atol=1e-4)
+        assert np.allclose(heat, (expected / expected.max()).cpu(), atol=1e-4)
 
 
 def test_a_word_weighs_what_is_lost_without_it():

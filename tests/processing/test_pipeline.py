@@ -59,8 +59,8 @@ def test_every_form_of_call_pairs_the_right_image_with_each_question(vqa, batch_
     expected = [about(vqa(row)) for row in rows]
     ask = partial(vqa, batch_size=batch_size)
     assert expected[0] != vqa(rows[1])
-    assert ask(IMAGES, QUESTIONS) == ask(rows) == expected
-    assert list(ask(row for row in rows)) == list(ask(Dataset.from_list(rows))) == expected
+    for answers in (ask(IMAGES, QUESTIONS), ask(rows), ask(row for row in rows), ask(Dataset.from_list(rows))):
+        assert list(answers) == expected
     assert ask(IMAGES[0], QUESTIONS) == expected[::3]
     assert ask(IMAGES, QUESTION) == expected[:3]
     assert ask([]) == []

@@ -3,11 +3,15 @@
 import argparse
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, product
 from typing import Any
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.video import is_video, sample_frames
 from clinvqa.processing.images import read_image
+
+FRAMES_ON_A_GPU = 16
 
 
 def main(argv: Sequence[str]) -> None:
@@ -35,9 +39,25 @@ def main(argv: Sequence[str]) -> None:
 
     vqa = load_pipeline(args.model, dtype=args.dtype)
     options = {"top_k": args.top_k, "min_score": args.min_score, "candidate_answers": args.candidate_answers}
-    for seconds, frame in frames:
-        for question, answers in zip(args.questions, vqa(frame, args.questions, **options), strict=True):
-            print((as_json if args.json else as_text)(seconds, question, answers), flush=True)
+    for answered in answer_frames(vqa, frames, args.questions, **options):
+        print((as_json if args.json else as_text)(*answered), flush=True)
+
+
+def answer_frames(
+    vqa: Any, frames: Iterator[tuple[Any, Any]], questions: list[str], **options: Any
+) -> Iterator[tuple[Any, str, list[dict[str, Any]]]]:
+    """Each frame's time with each question and its answers. The next frames are decoded while the model works."""
+    count = 1 if vqa.device.type == "cpu" else FRAMES_ON_A_GPU
+    with ThreadPoolExecutor(1) as decoder:
+        upcoming = decoder.submit(list, islice(frames, count))
+        while batch := upcoming.result():
+            upcoming = decoder.submit(list, islice(frames, count))
+            asked = list(product(batch, questions))
+            rows = [{"image": frame, "question": question} for (_, frame), question in asked]
+            for ((seconds, _), question), answers in zip(
+                asked, vqa(rows, batch_size=len(rows), **options), strict=True
+            ):
+                yield seconds, question, answers
 
 
 def as_json(seconds: float | None, question: str, answers: list[dict[str, Any]]) -> str:

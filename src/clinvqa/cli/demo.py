@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> None:
     if args.port is not None and not 0 < args.port < 2**16:
         raise InputError(f"--port is {args.port}, but must be from 1 to 65535.")
     if find_spec("gradio") is None:
-        raise InputError('The demo needs Gradio: pip install gradio')
+        raise InputError("The demo needs Gradio: pip install gradio")
 
     from clinvqa.checkpoints import load_pipeline
     from clinvqa.reporting.demo import serving

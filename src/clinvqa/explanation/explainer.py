@@ -103,7 +103,7 @@ class Explainer:
             score=float(scores[0, target]),
             answers=self.vqa.postprocess(scores)[0],
             method=method,
-            heat=(heat.float() / (float(heat.max()) or 1)).cpu().numpy(),
+            heat=heat.float().cpu().numpy() / (float(heat.max()) or 1),
             words=word_weights(question, lambda questions: evidence(questions, features)) if words else [],
         )
 

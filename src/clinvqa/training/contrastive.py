@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
-from torch.distributed.nn.functional import all_gather
 from torch.nn import functional as F
 from transformers import PreTrainedConfig, ViTImageProcessor
 
@@ -32,13 +32,28 @@ class SimCLR(nn.Module):
         return {"loss": nt_xent(self.projection(self.encoder(pixel_values)[:, 0]), self.temperature)}
 
 
+class Gather(torch.autograd.Function):
+    """All processes' rows in order, with a gradient that finds its way back, on every backend."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor) -> Tensor:
+        parts = [torch.empty_like(rows) for _ in range(distributed.get_world_size())]
+        distributed.all_gather(parts, rows.contiguous())
+        return torch.cat(parts)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        distributed.all_reduce(total := gradient.clone(memory_format=torch.contiguous_format))
+        return total.chunk(distributed.get_world_size())[distributed.get_rank()]
+
+
 def nt_xent(embeddings: Tensor, temperature: float) -> Tensor:
     """The loss of this process's views, against the views of all processes."""
     with torch.autocast(embeddings.device.type, enabled=False):
         own = every = F.normalize(embeddings.float(), dim=1)
         places = torch.arange(len(own), device=own.device)
         if distributed.is_available() and distributed.is_initialized():
-            every, places = torch.cat(all_gather(own)), places + distributed.get_rank() * len(own)
+            every, places = Gather.apply(own), places + distributed.get_rank() * len(own)
         similarity = (own @ every.T / temperature).scatter(1, places[:, None], -torch.inf)
         return F.cross_entropy(similarity, places ^ 1)
 
