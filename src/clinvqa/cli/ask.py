@@ -35,8 +35,11 @@ def main(argv: Sequence[str]) -> None:
     else:
         frames = iter([(None, read_image(args.image))])
 
-    from clinvqa.checkpoints import load_pipeline  # takes seconds, so it comes after what can be refused at once
+    # These take seconds, so they come after what can be refused at once.
+    from clinvqa.checkpoints import load_pipeline
+    from clinvqa.process import tune_process
 
+    tune_process()
     vqa = load_pipeline(args.model, dtype=args.dtype)
     options = {"top_k": args.top_k, "min_score": args.min_score, "candidate_answers": args.candidate_answers}
     for answered in answer_frames(vqa, frames, args.questions, **options):

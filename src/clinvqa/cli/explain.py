@@ -31,7 +31,9 @@ def main(argv: Sequence[str]) -> None:
     from clinvqa.checkpoints import load_pipeline
     from clinvqa.explanation import Explainer
     from clinvqa.explanation.drawing import save_figure
+    from clinvqa.process import tune_process
 
+    tune_process()
     explainer = Explainer(load_pipeline(args.model), image)
     explanation = explainer.explain(args.question, args.answer, args.method, layer=args.layer)
     args.output.parent.mkdir(parents=True, exist_ok=True)

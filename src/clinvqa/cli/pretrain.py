@@ -11,11 +11,11 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
 from clinvqa.data.image_sets import list_images
 from clinvqa.modeling.backbones import fill_backbone, load_backbone
+from clinvqa.process import tune_process
 from clinvqa.processing.processor import image_processor_for
 from clinvqa.training.arguments import TrainerArguments
 from clinvqa.training.batches import Example
 from clinvqa.training.contrastive import SimCLR, ViewPairs
-from clinvqa.training.hardware import tune_process
 from clinvqa.training.output_folder import claim_output_folder, remove_checkpoints
 from clinvqa.training.sampling import TrainingSet
 from clinvqa.training.settings import Parser, fill

@@ -9,7 +9,7 @@ from accelerate import PartialState
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.spreadsheet import write_csv
 from clinvqa.data.table import SPLITS
-from clinvqa.training.hardware import tune_process
+from clinvqa.process import tune_process
 from clinvqa.training.recipe import shipped_names
 from clinvqa.training.sweep import SWEEPS, Protocol, read_variants, run_sweep, tabulate
 

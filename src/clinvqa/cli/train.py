@@ -10,10 +10,10 @@ from clinvqa.configuration.hub import open_repository
 from clinvqa.evaluation.audit import audit
 from clinvqa.evaluation.predictions_file import join_predictions
 from clinvqa.evaluation.results import evaluate_rows
+from clinvqa.process import tune_process
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.summary import summary
 from clinvqa.training.experiment import Experiment
-from clinvqa.training.hardware import tune_process
 from clinvqa.training.output_folder import claim_output_folder
 from clinvqa.training.provenance import splits_for
 from clinvqa.training.saving import push_model, save_model, save_results

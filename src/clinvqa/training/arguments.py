@@ -9,7 +9,7 @@ from transformers import TrainingArguments
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
-from clinvqa.training.hardware import has_fast_bf16
+from clinvqa.process import has_fast_bf16
 
 EPOCH_FIGURES = ("loss", "accuracy", "balanced_accuracy", "macro_f1", "macro_recall")
 

@@ -1,9 +1,13 @@
+"""Fits the running process to its machine."""
+
 import ctypes
 import os
 import platform
 
 import psutil
 import torch
+import transformers
+from huggingface_hub.utils import enable_progress_bars
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -16,7 +20,10 @@ def has_fast_bf16() -> bool:
 
 
 def tune_process() -> None:
+    """What a command may change, and a library may not."""
     use_all_cores()
+    transformers.logging.disable_progress_bar()  # it would draw one for every checkpoint that is read or written
+    enable_progress_bars()  # those of downloads
     if platform.libc_ver()[0] == "glibc":
         # glibc hands each step's activations back to the kernel, and faulting them in again takes a tenth of the time.
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
