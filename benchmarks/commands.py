@@ -18,6 +18,7 @@ from clinvqa.ready import ready_checkpoint
 
 
 def row(title: str, *arguments: object) -> None:
+    """The peak memory is an upper bound: a new process starts its count at this one's 0.8 GB."""
     start = time.perf_counter()
     process = subprocess.Popen(["clinvqa", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)

@@ -21,7 +21,7 @@ from clinvqa.data.arguments import DataArguments
 from clinvqa.data.phantom import lesion_boxes
 from clinvqa.evaluation.metrics import match
 from clinvqa.explanation import METHODS, Explainer, Explanation
-from clinvqa.training.provenance import splits_to_evaluate
+from clinvqa.training.provenance import splits_for
 
 BLANKED = 0.2  # of the image
 SHIFTS = 3
@@ -116,7 +116,11 @@ def main() -> None:
         parser.error("instruments needs --annotations")
 
     vqa = load_pipeline(args.model)
-    rows = splits_to_evaluate(DataArguments(args.dataset), vqa.model.config.trained_on).table[args.split].to_pandas()
+    rows = (
+        splits_for(DataArguments(args.dataset), vqa.model.config.trained_on, for_training=False)[0]
+        .table[args.split]
+        .to_pandas()
+    )
     if args.measure == "lesions":
         rows, boxes = rows[rows["category"] == "lesion"], lesion_boxes()
         rows = rows.assign(boxes=[[boxes[image]] for image in rows["image"]])

@@ -24,7 +24,7 @@ SHAPE_FLAGS = {"architecture", "image_backbone", "text_backbone", "language_back
 SHAPE_FLAGS |= {"image_size", "answer_text"}
 TRAINING_FIELDS = {"dropout", "loss", "gamma_positive", "gamma_negative"}
 # Flags that say nothing about the model, and may name a place or a secret. The model card leaves them out.
-LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "predictions", "recipe")
+LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "predictions", "recipe", "tqdm")
 
 
 @dataclass
