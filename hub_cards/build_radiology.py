@@ -26,6 +26,10 @@ from clinvqa.training.settings import parse_settings
 COMMAND = "python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER"
 RAD_REPEATS = 3  # it is an eighth of the size, and its free-form questions take longer to learn
 NOTE = """
+## Where it is
+
+In the clinvqa package, and not on the Hub: `clinvqa.checkpoints.load_pipeline()` loads it.
+
 ## What it has seen
 
 It was trained on the training questions of VQA-RAD (as its authors publish it) and VQA-Med 2019, and on no test

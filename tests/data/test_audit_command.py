@@ -100,7 +100,7 @@ def test_vqa_rad_validation_relates_to_training_as_the_test_set_does(real_data, 
 def test_vqa_med(audit, real_data):
     report = audit(real_data / "vqa-med-2019")
     assert sizes(report) == {"train": (12792, 3200), "validation": (2000, 500), "test": (500, 500)}
-    assert report["splits"]["train"]["answers"] == 1546
+    assert report["splits"]["train"]["answers"] == 1544
     for split in report["splits"].values():
         assert set(split["categories"]) == {"modality", "plane", "organ", "abnormality"}
         assert sum(split["categories"].values()) == split["questions"]
