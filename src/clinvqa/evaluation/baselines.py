@@ -6,31 +6,35 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.neighbors import NearestNeighbors
+from sklearn.kernel_ridge import KernelRidge
 
 from clinvqa.processing.answers import normalize_answer
 
-NEIGHBOURS = 10
-SHARPNESS = 6  # a neighbour's vote is its similarity to this power
+MAX_WORDINGS = 4000  # the commonest; the regression's cost is their cube
 
 
 def question_only_answers(train: pd.DataFrame, questions: Sequence[str]) -> list[str]:
-    """A question's commonest answer in training. For a new question, the most similar training questions vote."""
+    """A question's commonest answer in training. For a new wording, what the wordings in training suggest."""
     asked, known = pd.factorize(train["question"].map(normalize_answer))
     given, answers = pd.factorize(train["answers"].str[0].map(normalize_answer))
     counts = sparse.csr_array((np.ones(len(train)), (asked, given)))
     places, distinct = pd.factorize(pd.Series(questions).map(normalize_answer))
-
-    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True)
-    index = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(known)), metric="cosine").fit(
-        vectorizer.fit_transform(known)
-    )
-    weights = index.kneighbors_graph(vectorizer.transform(distinct), mode="distance")
-    weights.data = (1 - weights.data) ** SHARPNESS
-    votes = sparse.csr_array(weights @ (counts / counts.sum(1)[:, None]))
     seen = known.get_indexer(distinct)
-    best = np.where(seen >= 0, counts.argmax(1)[seen], votes.argmax(1))
+    best = counts.argmax(1)[seen]
+    if (new := seen < 0).any():
+        common = np.argsort(-counts.sum(1), kind="stable")[:MAX_WORDINGS]
+        best[new] = regress(known[common], counts[common], distinct[new])
     return list(answers[best[places]])
+
+
+def regress(wordings: pd.Index, counts: sparse.csr_array, questions: pd.Index) -> np.ndarray:
+    """Each question's likeliest answer, by kernel ridge regression from character n-grams to the answers' shares."""
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True)
+    shares = counts.toarray() / counts.sum(1)[:, None]
+    model = KernelRidge(alpha=0.3, kernel="polynomial", degree=2, gamma=1, coef0=0)
+    model.fit(vectorizer.fit_transform(wordings), shares)
+    parts = (vectorizer.transform(questions[start : start + 1000]) for start in range(0, len(questions), 1000))
+    return np.concatenate([model.predict(part).argmax(1) for part in parts])
 
 
 def shuffled_images(images: Sequence[str]) -> list[str]:

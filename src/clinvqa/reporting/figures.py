@@ -10,7 +10,7 @@ FIGURES = {
     "accuracy": ("Accuracy", "The share of answers that match the reference, ignoring case."),
     "question_only_accuracy": (
         "Question alone",
-        "The accuracy of giving each question its commonest answer in training, without any image.",
+        "The accuracy of guessing from the question's wording alone, without any image.",
     ),
     "shuffled_image_accuracy": ("Wrong image", "The model's accuracy when each question comes with another image."),
     "ceiling": ("Best possible", "The share of questions whose answer is on the list of known answers."),
