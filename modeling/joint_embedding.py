@@ -18,7 +18,7 @@ class Concatenation(nn.Module):
         self.width = image_width + question_width
 
     def forward(self, question: Tensor, questions: Questions) -> Tensor:
-        image = self.image_norm(questions.images[:, 0])[questions.image_index]
+        image = self.image_norm(questions.images[:, 0]).index_select(0, questions.image_index)
         return torch.cat([image, self.question_norm(question)], dim=1)
 
 
@@ -33,7 +33,7 @@ class StackedAttention(nn.Module):
         self.san = SAN(self.width, config.num_fusion_layers, config.dropout)
 
     def forward(self, question: Tensor, questions: Questions) -> Tensor:
-        regions = self.image_projection(questions.images[:, 1:])[questions.image_index]
+        regions = self.image_projection(questions.images[:, 1:]).index_select(0, questions.image_index)
         return self.san(
             regions, self.question_projection(question)[:, None], questions.mask[:, :1], questions.maps
         ).pooled

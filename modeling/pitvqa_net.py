@@ -56,7 +56,7 @@ class PitVQANetForVQA(VQAModel):
         return words
 
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
-        image = questions.images[questions.image_index, 0]  # [questions, width], pooled
+        image = questions.images[:, 0].index_select(0, questions.image_index)  # [questions, width], pooled
         tokens = self.question_projection(words)
         if self.image_projection is not None:  # CLIP's halves never meet, so the image joins each word here
             tokens = tokens + self.image_projection(image)[:, None]

@@ -38,10 +38,12 @@ class Q2ATransformerForVQA(VQAModel):
         image = self.image_projection(questions.images)  # [images, 1 + regions, width]
         image = image[:, 1:] if self.positions is None else image + self.positions.weight
         words = self.question_projection(words)  # [questions, words, width]
-        fused = self.fusion(image[questions.image_index], words, questions.mask, questions.maps)
+        fused = self.fusion(image.index_select(0, questions.image_index), words, questions.mask, questions.maps)
         if self.config.image_shortcut:  # the fusion forgets what sets apart the one or two images of a rare answer
             whole = F.layer_norm(questions.images[:, 0] + questions.images[:, 1:].mean(1), [self.image_encoder.width])
-            fused = fused._replace(pooled=torch.cat([fused.pooled, whole[questions.image_index]], dim=1))
+            fused = fused._replace(
+                pooled=torch.cat([fused.pooled, whole.index_select(0, questions.image_index)], dim=1)
+            )
         logits, training_logits, attention = self.head(fused, labels, questions.maps is not None)
         attention = None if attention is None else attention[..., : image.shape[1]]
         return self.output(logits, questions, labels, training_logits, attention)

@@ -50,7 +50,7 @@ class GroundedEncoder(TransformerEncoder):
             )
             keys, values = cross.key(images), cross.value(images)
             if len(images) > 1:
-                keys, values = keys[image_index], values[image_index]
+                keys, values = keys.index_select(0, image_index), values.index_select(0, image_index)
             words = layer.crossattention.output(attend(cross.query(words), keys, values, heads, maps=maps), words)
             words = layer.output(layer.intermediate(words), words)
         return words
