@@ -1,5 +1,7 @@
 """Decoded pixels of any depth and layout, brought to 8-bit grey or RGB."""
 
+import hashlib
+
 import numpy as np
 from PIL import Image
 
@@ -21,6 +23,11 @@ def choose_frame(frame: int | None, count: int) -> int:
     if frame is not None and not 0 <= frame < count:
         raise InputError(f"has no frame {frame}; its frames are numbered from 0 to {count - 1}")
     return frame or 0
+
+
+def digest_pixels(image: Image.Image) -> str:
+    """A hash of what `read_image` gave, the same under any file name, header or lossless format."""
+    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).hexdigest()[:32]
 
 
 def from_pillow(image: Image.Image) -> Image.Image:

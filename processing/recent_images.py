@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from .images import ImageSource, read_image
+from .pixels import digest_pixels
 from .processor import VQAProcessor, in_threads
 
 CAPACITY = 32  # images: 20 MB for a ViT-B's full map
@@ -21,7 +22,7 @@ class RecentImages:
     """The features of the last few images, by content, so that a further question skips the image encoder."""
 
     def __init__(self) -> None:
-        self.features: OrderedDict[bytes, Tensor] = OrderedDict()
+        self.features: OrderedDict[str, Tensor] = OrderedDict()
         self.made_by: tuple = ()
 
     def encode(self, sources: Sequence[ImageSource], model: Any, processor: VQAProcessor) -> Tensor:
@@ -43,15 +44,13 @@ class RecentImages:
         return features
 
 
-def content_of(processor: VQAProcessor, source: ImageSource) -> tuple[bytes, Callable[[], Image.Image]]:
+def content_of(processor: VQAProcessor, source: ImageSource) -> tuple[str, Callable[[], Image.Image]]:
     """A hash of the image, and how to get it at the model's size. A file is recognised without being decoded."""
     if isinstance(source, str | PathLike) and isfile(source):  # noqa: PTH113  (Path raises on base64 text)
         with open(source, "rb") as file:  # noqa: PTH123
-            return hashlib.file_digest(file, "sha256").digest(), partial(processor.resize, source)
+            return hashlib.file_digest(file, "sha256").hexdigest(), partial(processor.resize, source)
     image = read_image(source)
-    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).digest(), partial(
-        processor.scale, image
-    )
+    return digest_pixels(image), partial(processor.scale, image)
 
 
 def weights_state(module: torch.nn.Module) -> tuple:

@@ -1,6 +1,5 @@
 """Finding every unusable row before any work is spent on the others."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from tqdm.auto import tqdm
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.table import Row
 from clinvqa.processing.images import read_image
+from clinvqa.processing.pixels import digest_pixels
 
 MAX_QUESTION_CHARACTERS = 1000
 MAX_FAULTS_SHOWN = 200
@@ -52,8 +52,7 @@ def digest_images(references: Iterable[str]) -> tuple[dict[str, str], dict[str, 
             except InputError as error:
                 unreadable[reference] = str(error)
             else:
-                content = f"{image.mode}{image.size}".encode() + image.tobytes()
-                digests[reference] = hashlib.sha256(content).hexdigest()[:32]
+                digests[reference] = digest_pixels(image)
         return len(batch)
 
     with (
