@@ -62,8 +62,8 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
                 raise InputError(f"{field.name} is {value!r}, but must be one of {', '.join(choices)}.")
             if field.name.endswith(("_size", "_layers", "_heads")) and value is not None and value < 1:
                 raise InputError(f"{field.name} must be at least 1, not {value}.")
-        if not 0 <= self.dropout < 1:
-            raise InputError(f"dropout must be at least 0 and less than 1, not {self.dropout}.")
+            if field.name.endswith("dropout") and not 0 <= value < 1:
+                raise InputError(f"{field.name} must be at least 0 and less than 1, not {value}.")
         super().__post_init__(**kwargs)
         self.label2id = {answer: index for index, answer in self.id2label.items()}
 

@@ -19,6 +19,10 @@ class Q2ATransformerConfig(VQAConfig):
         num_decoder_heads: Its attention heads.
         decoder_intermediate_size: The width of its feed-forward layers.
         image_shortcut: Whether the linear scorer also reads the image's pooled features, past the fusion.
+        num_inner_layers: How many evenly spaced layers of the image backbone add their mean to those pooled features.
+        product_size: The width of a bilinear product of the pooled image and question, for the linear scorer.
+        product_dropout: Dropout on that product.
+        product_shortcut: Whether the linear scorer also reads the product itself.
         shortlist_size: The decoder corrects a linear scorer on this many answers. `None` queries all, as published.
     """
 
@@ -37,6 +41,10 @@ class Q2ATransformerConfig(VQAConfig):
     num_decoder_heads: int = 4
     decoder_intermediate_size: int = 8192
     image_shortcut: bool = False
+    num_inner_layers: int | None = None
+    product_size: int | None = None
+    product_dropout: float = 0.3
+    product_shortcut: bool = False
     shortlist_size: int | None = None
     dropout: float = 0.3
     loss: Literal["cross_entropy", "asymmetric"] = "asymmetric"

@@ -24,6 +24,7 @@ from clinvqa.training.saving import describe
 from clinvqa.training.settings import parse_settings
 
 COMMAND = "python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER"
+RECIPE = "--recipe q2a-compact --image_size 224 --product_size none --num_train_epochs 12"
 RAD_REPEATS = 3  # it is an eighth of the size, and its free-form questions take longer to learn
 NOTE = """
 ## Where it is
@@ -65,7 +66,7 @@ def main() -> None:
     parser.add_argument("vqa_med")
     args, flags = parser.parse_known_args()
     tune_process()
-    settings = parse_settings(["--recipe", "q2a-compact", "--num_train_epochs", "12", *flags])
+    settings = parse_settings([*RECIPE.split(), *flags])
     folders = {"VQA-RAD": args.vqa_rad, "VQA-Med": args.vqa_med}
     experiment = Experiment(
         settings, joined({name: load_splits(DataArguments(path)) for name, path in folders.items()})
@@ -74,9 +75,9 @@ def main() -> None:
 
     revisions = {name: model_info(name).sha for name in (settings.model.image_backbone, settings.model.text_backbone)}
     calibration = {"temperature": model.config.temperature, "score_ceiling": model.config.score_ceiling}
-    pack(VQAPipeline(model, processor=processor), revisions, settings.config | calibration, PACKAGED)
+    pack(VQAPipeline(model, processor=processor), revisions, settings.config | calibration)
 
-    shipped = assemble(PACKAGED)  # the card's figures are those of the layers as they are stored, in half precision
+    shipped = assemble()  # the card's figures are those of the layers as they are stored, in half precision
     for split in ("validation", "test"):
         experiment.evaluate(shipped.model.requires_grad_(False), shipped.processor, split)
     distinct = len(experiment.rows["train"].drop_duplicates(["image", "question"]))

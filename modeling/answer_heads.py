@@ -65,8 +65,8 @@ class DecoderHead(nn.Module):
         answers, memory = self.embeddings(ids), self.projection(fused.tokens)
         for layer in self.layers:
             answers = layer(answers, seen, memory, fused.mask, maps)
-        logits = (answers * F.embedding(ids, self.classifier.weight)).sum(-1) + self.classifier.bias[ids]
-        return Scored(logits, attention=maps[-1] if maps else None)
+        weight, bias = (F.embedding(ids, rows) for rows in (self.classifier.weight, self.classifier.bias[:, None]))
+        return Scored((answers * weight).sum(-1) + bias[..., 0], attention=maps[-1] if maps else None)
 
 
 class ShortlistHead(DecoderHead):

@@ -2,7 +2,7 @@
 
 import transformers
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
 from ..configuration.errors import InputError
 
@@ -34,7 +34,7 @@ def build_backbone(config: PreTrainedConfig) -> PreTrainedModel:
 
 def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[PreTrainedConfig, dict[str, Tensor]]:
     """The config of a pretrained backbone, and the weights that its checkpoint really holds."""
-    paired = PAIRED_MODELS.get(AutoConfig.from_pretrained(name, revision=revision).model_type)
+    paired = PAIRED_MODELS.get(PreTrainedConfig.get_config_dict(name, revision=revision)[0].get("model_type", ""))
     if paired and role not in paired[1]:
         raise InputError(f"{name} can serve as the image backbone only.")
     loader = getattr(transformers, paired[0]) if paired else AutoModel

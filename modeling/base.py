@@ -57,9 +57,9 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     question_sees_image = False  # whether `encode_questions` needs the image
     question_encoder: Any
 
-    def __init__(self, config: VQAConfig) -> None:
+    def __init__(self, config: VQAConfig, inner_layers: int = 0) -> None:
         super().__init__(config)
-        self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size)
+        self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size, inner_layers)
 
     def forward(
         self,

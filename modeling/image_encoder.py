@@ -1,27 +1,32 @@
 from inspect import signature
 from math import isqrt
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
+from ..configuration.errors import InputError
 from .backbones import build_backbone, set_mode
 
 
 class ImageEncoder(nn.Module):
     """Gives every backbone one output, [images, 1 + side², width]: a pooled vector, then the map row by row.
 
-    `grid_size` averages the map down to that side. At 0, only the pooled vector is left.
+    `grid_size` averages the map down to that side. At 0, only the pooled vector is left. With `inner_layers`,
+    the mean of each of that many evenly spaced layers follows the map.
     """
 
-    def __init__(self, config: PreTrainedConfig, grid_size: int | None) -> None:
+    def __init__(self, config: PreTrainedConfig, grid_size: int | None, inner_layers: int = 0) -> None:
         super().__init__()
-        self.grid_size = grid_size
+        self.grid_size, self.inner_layers = grid_size, inner_layers
         self.backbone = build_backbone(config)
-        self.options = {}
+        self.options = {"output_hidden_states": True} if inner_layers else {}
         self.width: int
         if config.model_type == "timm_wrapper":
+            if inner_layers:
+                raise InputError("num_inner_layers needs an image backbone from transformers, not from timm.")
             network = self.backbone.timm_model
             if grid_size != 0 and hasattr(network, "pre_logits"):
                 network.pre_logits = nn.Identity()  # VGG's dense layers, which have no map
@@ -43,7 +48,14 @@ class ImageEncoder(nn.Module):
             return pooled
         if self.grid_size is not None:
             grid = F.adaptive_avg_pool2d(grid, self.grid_size)
-        return torch.cat([pooled, grid.flatten(2).mT], dim=1)
+        depths = np.linspace(0, len(output.hidden_states) - 1, self.inner_layers + 2)[1:-1] if self.inner_layers else ()
+        inner = [self.layer_mean(output.hidden_states[round(depth)]) for depth in depths]
+        return torch.cat([pooled, grid.flatten(2).mT, *inner], dim=1)
+
+    def layer_mean(self, hidden: Tensor) -> Tensor:
+        """[images, 1, width]. The early stages of Swin and ResNet are narrower, and are padded with zeros."""
+        cells = self.split(hidden)[1].flatten(2).mT
+        return F.pad(F.layer_norm(cells, cells.shape[2:]).mean(1, keepdim=True), (0, self.width - cells.shape[2]))
 
     def split(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """A layer's output as its class and register tokens [images, n, width] and its map [images, width, h, w]."""

@@ -3,20 +3,24 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import initialization as init
 
 from ..configuration.q2atransformer import Q2ATransformerConfig
 from .answer_heads import DecoderHead, LinearHead, ShortlistHead
 from .base import Questions, VQAModel, VQAOutput
-from .fusion import BAN, CMAN, SAN
-from .layers import projection
+from .fusion import BAN, CMAN, SAN, Fused
+from .layers import masked_mean, projection
+from .product import Product
 from .question_encoders import TransformerEncoder
 
 
 class Q2ATransformerForVQA(VQAModel):
     config: Q2ATransformerConfig
+    head: nn.Module
+    product: Product | None
 
     def __init__(self, config: Q2ATransformerConfig) -> None:
-        super().__init__(config)
+        super().__init__(config, config.num_inner_layers or 0)
         width, depth = config.hidden_size, config.num_fusion_layers
         self.question_encoder = TransformerEncoder(config.text_config)
         self.question_projection = projection(self.question_encoder.width, width)
@@ -28,22 +32,41 @@ class Q2ATransformerForVQA(VQAModel):
         else:
             self.fusion = (SAN if config.fusion == "san" else BAN)(width, depth, config.dropout)
         if config.head == "decoder" and config.shortlist_size is None:
-            self.head: nn.Module = DecoderHead(config)
+            self.product, self.head = None, DecoderHead(config)
         else:
-            pooled_width = width + self.image_encoder.width * config.image_shortcut
+            image_width = self.image_encoder.width * (1 + self.image_encoder.inner_layers)
+            size = config.product_size or 0
+            self.product = Product(config, self.question_encoder.width, image_width, size) if size else None
+            pooled_width = width + image_width * config.image_shortcut + 2 * size * config.product_shortcut
             self.head = (LinearHead if config.head == "linear" else ShortlistHead)(config, pooled_width)
         self.post_init()
 
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
-        image = self.image_projection(questions.images)  # [images, 1 + regions, width]
+        tokens, inner = questions.images.tensor_split([questions.images.shape[1] - self.image_encoder.inner_layers], 1)
+        image = self.image_projection(tokens)  # [images, 1 + regions, width]
         image = image[:, 1:] if self.positions is None else image + self.positions.weight
-        words = self.question_projection(words)  # [questions, words, width]
-        fused = self.fusion(image.index_select(0, questions.image_index), words, questions.mask, questions.maps)
-        if self.config.image_shortcut:  # the fusion forgets what sets apart the one or two images of a rare answer
-            whole = F.layer_norm(questions.images[:, 0] + questions.images[:, 1:].mean(1), [self.image_encoder.width])
-            fused = fused._replace(
-                pooled=torch.cat([fused.pooled, whole.index_select(0, questions.image_index)], dim=1)
-            )
+        fused = self.fusion(
+            image.index_select(0, questions.image_index),
+            self.question_projection(words),
+            questions.mask,
+            questions.maps,
+        )
+        whole = torch.cat([F.layer_norm(tokens[:, 0] + tokens[:, 1:].mean(1), tokens.shape[2:]), inner.flatten(1)], 1)
+        fused = self.widen(fused, masked_mean(words, questions.mask), whole.index_select(0, questions.image_index))
         logits, training_logits, attention = self.head(fused, labels, questions.maps is not None)
         attention = None if attention is None else attention[..., : image.shape[1]]
         return self.output(logits, questions, labels, training_logits, attention)
+
+    def widen(self, fused: Fused, question: Tensor, image: Tensor) -> Fused:
+        """Adds to what the linear scorer reads, since the fusion forgets what sets one image apart from its like."""
+        parts = [fused.pooled]
+        if self.product is not None:
+            image = self.product.standardize(image)
+            product = self.product(question, image)
+            parts = [fused.pooled + self.product.output(product)] + [product] * self.config.product_shortcut
+        return fused._replace(pooled=torch.cat(parts + [image] * self.config.image_shortcut, dim=1))
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, Product):  # or every new image would get noise of its own
+            init.zeros_(module.output.weight)

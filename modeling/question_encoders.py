@@ -2,10 +2,13 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
 from .backbones import build_backbone, set_mode
 from .layers import attend
+
+GROUP_SIZE = 32
 
 
 class TransformerEncoder(nn.Module):
@@ -16,7 +19,15 @@ class TransformerEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         set_mode(self.backbone, self.training)
-        return self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        if not input_ids.is_cpu or len(input_ids) <= GROUP_SIZE:
+            return self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        # Half of a large batch is padding, which a CPU pays for in full: questions of like length go together.
+        lengths, order = attention_mask.sum(1).sort(stable=True)
+        groups = []
+        for rows, longest in zip(order.split(GROUP_SIZE), map(max, lengths.split(GROUP_SIZE)), strict=True):
+            words = self(input_ids[rows, :longest], attention_mask[rows, :longest])
+            groups.append(F.pad(words, (0, 0, 0, input_ids.shape[1] - words.shape[1])))
+        return torch.cat(groups).index_select(0, order.argsort())
 
 
 class LSTMEncoder(nn.Module):

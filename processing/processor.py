@@ -3,11 +3,11 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from PIL import Image
-from transformers import AutoConfig, AutoTokenizer, BatchFeature, ProcessorMixin, ViTImageProcessor
+from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, ProcessorMixin, ViTImageProcessor
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from transformers.utils import IMAGE_PROCESSOR_NAME, cached_file
 
@@ -18,6 +18,7 @@ from .images import ImageSource, read_image
 
 MAX_QUESTION_TOKENS = 512
 MAX_TOKEN_LENGTH = 100  # characters, past which WordPiece gives up on a word
+Item = TypeVar("Item")
 
 
 class VQAProcessor(PrivateByDefault, ProcessorMixin):
@@ -65,8 +66,8 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
         if sources:
             if len(sources) not in (1, len(questions)):
                 raise InputError(f"Got {len(sources)} images for {len(questions)} questions: give one, or one each.")
-            distinct, index = distinct_images(sources)
-            inputs["pixel_values"] = self.pixel_values(distinct)
+            sources, index = distinct_images(sources)
+            inputs["pixel_values"] = self.pixel_values(sources)
             inputs["image_index"] = torch.tensor(index).expand(len(questions)).contiguous()
         return BatchFeature(inputs, tensor_type=return_tensors)
 
@@ -133,17 +134,22 @@ def too_long(question: str, limit: int) -> InputError:
     return InputError(f"The question {question[:60]!r}… is longer than the model's limit of {limit} tokens.")
 
 
+def distinct(items: Sequence[Item], key: Callable[[Item], object]) -> tuple[list[Item], list[int]]:
+    """One item for each key, and the place of each item among those."""
+    keys = [key(item) for item in items]
+    by_key = dict(zip(keys, items, strict=True))
+    places = {key: place for place, key in enumerate(by_key)}
+    return list(by_key.values()), [places[key] for key in keys]
+
+
 def distinct_images(sources: Sequence[ImageSource]) -> tuple[list[ImageSource], list[int]]:
-    """The sources without repeats (equal paths, or the very same object), and the place of each among those."""
-    keys = [source if isinstance(source, str | bytes | PathLike) else id(source) for source in sources]
-    distinct = dict(zip(keys, sources, strict=True))
-    places = {key: place for place, key in enumerate(distinct)}
-    return list(distinct.values()), [places[key] for key in keys]
+    """Repeats are equal paths, or the very same object."""
+    return distinct(sources, lambda source: source if isinstance(source, str | bytes | PathLike) else id(source))
 
 
 def image_processor_for(backbone: str, size: int, revision: str = "main") -> ViTImageProcessor:
     """Normalises as the backbone's pretraining did, or as for ImageNet where its checkpoint does not say."""
-    if timm := getattr(AutoConfig.from_pretrained(backbone, revision=revision), "pretrained_cfg", None):
+    if timm := PreTrainedConfig.get_config_dict(backbone, revision=revision)[0].get("pretrained_cfg"):
         stated = {"image_mean": timm["mean"], "image_std": timm["std"]}
     elif file := cached_file(
         backbone, IMAGE_PROCESSOR_NAME, revision=revision, _raise_exceptions_for_missing_entries=False

@@ -41,6 +41,7 @@ Q2A = {
     "num_decoder_heads": 2,
     "decoder_intermediate_size": 32,
 }
+PRODUCT = {**Q2A, "product_size": 16, "product_dropout": 0.0, "image_shortcut": True, "loss": "cross_entropy"}
 JOINT = {"hidden_size": 24, "vocab_size": len(VOCABULARY), "word_vector_size": 8}
 BLIP = ["blip_vision", "blip_text"]
 VARIANTS = {
@@ -49,6 +50,12 @@ VARIANTS = {
         "q2atransformer",
         ["dinov2", "bert"],
         {**Q2A, "shortlist_size": 3, "image_shortcut": True, "grid_size": 2, "loss": "cross_entropy"},
+    ),
+    "q2a-product": ("q2atransformer", ["dinov2", "bert"], {**PRODUCT, "shortlist_size": 3, "grid_size": 2}),
+    "q2a-product-inner": (
+        "q2atransformer",
+        ["swin", "bert"],
+        {**PRODUCT, "head": "linear", "num_inner_layers": 2, "product_shortcut": True},
     ),
     "q2a-linear": ("q2atransformer", ["vit", "bert"], {**Q2A, "head": "linear"}),
     "q2a-san": ("q2atransformer", ["resnet", "bert"], {**Q2A, "fusion": "san"}),

@@ -18,28 +18,28 @@ logger = logging.getLogger(__name__)
 PACKAGED = Path(__file__).parent / "radiology"
 
 
-def ready_checkpoint(packaged: Path = PACKAGED) -> Path:
+def ready_checkpoint() -> Path:
     """The folder of an ordinary checkpoint, in the cache."""
-    version = sha256((packaged / "model.json").read_bytes()).hexdigest()[:12]
+    version = sha256((PACKAGED / "model.json").read_bytes()).hexdigest()[:12]
     folder = cache_folder("models") / f"radiology-{version}"
     if not folder.is_dir():
         logger.info("Putting the radiology model together, once, in %s", folder)
         with TemporaryDirectory(dir=folder.parent) as workplace:
-            assemble(packaged).save_pretrained(whole := Path(workplace, "model"))
-            shutil.copyfile(packaged / "README.md", whole / "README.md")
+            assemble().save_pretrained(whole := Path(workplace, "model"))
+            shutil.copyfile(PACKAGED / "README.md", whole / "README.md")
             if not folder.is_dir():  # another process may have been faster
                 whole.rename(folder)
     return folder
 
 
-def assemble(packaged: Path) -> VQAPipeline:
-    plan = json.loads((packaged / "model.json").read_bytes())
+def assemble() -> VQAPipeline:
+    plan = json.loads((PACKAGED / "model.json").read_bytes())
     image_backbone, text_backbone = revisions = plan["backbones"]
     model_class = ARCHITECTURES[plan["architecture"]]
     model = model_class.from_backbones(
         image_backbone, text_backbone, answers=plan["answers"], revisions=revisions, **plan["config"]
     )
-    model.load_state_dict(backbone_weights(model) | load_file(packaged / "layers.safetensors"))
+    model.load_state_dict(backbone_weights(model) | load_file(PACKAGED / "layers.safetensors"))
     return VQAPipeline(
         model,
         processor=VQAProcessor.from_backbones(image_backbone, text_backbone, plan["image_size"], revisions),
@@ -47,11 +47,10 @@ def assemble(packaged: Path) -> VQAPipeline:
     )
 
 
-def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any], packaged: Path) -> None:
+def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any]) -> None:
     """The reverse of `assemble`, for a model trained on the frozen backbones that `revisions` names and pins."""
-    packaged.mkdir(parents=True, exist_ok=True)
     weights, frozen = vqa.model.state_dict(), backbone_weights(vqa.model)
-    save_file({name: weights[name].half() for name in weights.keys() - frozen.keys()}, packaged / "layers.safetensors")
+    save_file({name: weights[name].half() for name in weights.keys() - frozen.keys()}, PACKAGED / "layers.safetensors")
     plan = {
         "architecture": vqa.model.config.model_type,
         "backbones": revisions,
@@ -59,7 +58,7 @@ def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any], pa
         "config": config,
         "answers": list(vqa.model.config.id2label.values()),
     }
-    (packaged / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
+    (PACKAGED / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
 
 
 def backbone_weights(model: VQAModel) -> dict[str, Any]:

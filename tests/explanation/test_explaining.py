@@ -28,6 +28,7 @@ def state(model):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_model_is_explained_and_left_as_it_was(variant, frozen):
     vqa, image = pipeline(variant), tiny_image(0)
+    vqa(tiny_image(1), QUESTION)  # transformers adds hooks of its own when it first gives hidden states
     before = state(vqa.model.requires_grad_(not frozen))
     explainer = Explainer(vqa, image)
     best, other = (explainer.explain(QUESTION, answer) for answer in (None, vqa(image, QUESTION)[-1]["answer"]))

@@ -59,7 +59,9 @@ def test_the_decoder_learns_from_a_right_answer_that_the_shortlist_missed(inputs
     assert model.head.classifier.bias.grad[5] < 0
 
 
-@pytest.mark.parametrize("variant", ["q2a", "q2a-shortlist", "q2a-san", "q2a-ban", "joint-san", "pitvqa"])
+@pytest.mark.parametrize(
+    "variant", ["q2a", "q2a-shortlist", "q2a-product-inner", "q2a-san", "q2a-ban", "joint-san", "pitvqa"]
+)
 def test_attention_maps_are_square_and_change_no_answer(variant, inputs):
     model = tiny_model(variant)
     output = model(**inputs, output_attentions=True)
@@ -67,6 +69,25 @@ def test_attention_maps_are_square_and_change_no_answer(variant, inputs):
     for layer in output.attentions:
         assert layer.shape == (4, layer.shape[1], layer.shape[1])
         assert ((layer.sum((1, 2)) > 0) & (layer.sum((1, 2)) < 1.0001)).all()
+
+
+@torch.no_grad()
+def test_inner_layers_follow_the_map_as_their_normalised_means(inputs):
+    model = tiny_model("q2a-product", num_inner_layers=1)
+    middle = model.image_encoder.backbone(inputs.pixel_values, output_hidden_states=True).hidden_states[1]
+    features = model.encode_images(inputs.pixel_values)
+    assert features.shape[1] == 1 + 2 * 2 + 1
+    assert_close(features[:, -1], F.layer_norm(middle[:, 1:], [16]).mean(1))
+    with pytest.raises(InputError, match="timm"):
+        tiny_model("q2a-product", num_inner_layers=1, vision_config=BACKBONES["timm"]())
+
+
+def test_the_product_scales_images_alike_in_training_and_in_answering(inputs):
+    model = tiny_model("q2a-product").requires_grad_(False)  # so the backbones have no dropout
+    untrained = model(**inputs).logits
+    training = model.train()(**inputs).logits
+    assert not torch.allclose(training, untrained)
+    assert_close(model.eval()(**inputs).logits, training)
 
 
 def test_only_the_top_layers_and_what_follows_them_train():

@@ -17,6 +17,7 @@ from clinvqa.data.arguments import DataArguments
 from clinvqa.data.loading import load_splits
 from clinvqa.data.spreadsheet import from_cell
 from clinvqa.modeling.image_encoder import ImageEncoder
+from clinvqa.processing.images import read_image
 from clinvqa.training.recipe import RECIPES, shipped_names
 from clinvqa.training.settings import parse_settings
 
@@ -225,6 +226,7 @@ def test_a_question_budget_cuts_the_epochs(train, tmp_path):
 def test_the_cache_follows_images_weights_and_preprocessing(train, workshop, tmp_path, encoded):
     copy = shutil.copytree(workshop, tmp_path / "copy")
     flags = ("--dataset", copy / "table.csv", "--image_backbone", copy / "dinov2", "--cache_dir", tmp_path / "cache")
+    flags += ("--image_size", 32)
 
     def newly_encoded(*more):
         encoded.clear()
@@ -236,6 +238,7 @@ def test_the_cache_follows_images_weights_and_preprocessing(train, workshop, tmp
     assert newly_encoded() == 1
     assert newly_encoded("--augment", "--cached_views", 2) == 2 * 25
     assert newly_encoded("--image_size", 48) == 33
+    assert newly_encoded("--num_inner_layers", 1) == 33
     backbone = AutoModel.from_pretrained(copy / "dinov2")
     torch.nn.init.normal_(backbone.layernorm.bias)
     backbone.save_pretrained(copy / "dinov2")
@@ -279,6 +282,8 @@ def test_a_model_is_never_overwritten_unasked(train, trained, refusal):
         (["--min_answer_count", 999], "--min_answer_count"),
         (["--max_train_samples", 0], "--max_train_samples"),
         (["--image_size", 0], "--image_size"),
+        (["--image_size", 36], "multiple of 8"),
+        (["--product_dropout", 1], "product_dropout"),
         (["--seed", -1], "--seed"),
         (["--do_train", "false"], "--model_name_or_path"),
         (["--do_train", "--predictions_file", "p.csv"], "--predictions_file"),
@@ -298,6 +303,18 @@ def test_a_question_too_long_for_the_model_stops_the_run_before_training(train, 
         train, tmp_path / "out", "--dataset", tmp_path / "long.csv", "--image_dir", workshop
     )
     assert not (tmp_path / "out").exists()
+
+
+def test_another_backbone_does_not_inherit_the_recipes_image_size():
+    lines = ("", "--image_backbone a/b", "--image_size 96 --image_backbone a/b", "--recipe q2a-best")
+    assert [parse_settings(line.split()).model.image_size for line in lines] == [168, 224, 96, 224]
+
+
+def test_evaluating_a_model_on_its_own_dataset_checks_each_image_once(train, trained, tmp_path, monkeypatch):
+    read = []
+    monkeypatch.setattr("clinvqa.data.checks.read_image", lambda source: read.append(source) or read_image(source))
+    train(tmp_path, "--model_name_or_path", trained, "--do_eval")
+    assert len(read) == 33
 
 
 @pytest.mark.parametrize("recipe", shipped_names(RECIPES))

@@ -1,7 +1,7 @@
 """Finding every unusable row before any work is spent on the others."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -24,15 +24,18 @@ class Findings:
     faults: dict[Row, str]  # unusable row -> a message with its file and number
 
 
-def check_rows(rows: Sequence[Row]) -> Findings:
-    """Read each distinct image once, and check each row. Only the test split may lack answers."""
-    digests, unreadable = digest_images(row.image for row in rows if row.image and not row.fault)
+def check_rows(rows: Sequence[Row], known: Mapping[str, str] | None = None) -> Findings:
+    """Read each image once, unless its hash is `known`, and check each row. Only test rows may lack answers."""
+    known = known or {}
+    digests, unreadable = digest_images(
+        row.image for row in rows if row.image and not (row.fault or row.image in known)
+    )
     faults = {}
     for row in rows:
         reasons = [row.fault] if row.fault else _find_faults(row, unreadable)
         if reasons:
             faults[row] = f"{row.file}, row {row.number}: {'; '.join(reasons)}"
-    return Findings(digests, unreadable, faults)
+    return Findings({**known, **digests}, unreadable, faults)
 
 
 def digest_images(references: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -58,17 +58,18 @@ def read_dataset(args: DataArguments) -> DatasetDict:
     return to_table(read_corpus(args).rows)
 
 
-def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
+def load_splits(args: DataArguments, *, for_training: bool = True, digests: dict[str, str] | None = None) -> Splits:
     """Read and check a dataset, and cut the splits that it lacks.
 
     With `for_training=False`, a source without splits is all `test`, and only `--split_by` cuts anything.
+    `digests` are those of another cut of the same dataset, whose images are not read again.
     """
     cuts = for_training or bool(args.split_by)
     corpus = read_corpus(args, answers_required=cuts)
     for row in corpus.rows:
         row.split = row.split or ("train" if cuts else "test")
 
-    findings = check_rows(corpus.rows)
+    findings = check_rows(corpus.rows, digests)
     rows = [row for row in corpus.rows if row not in findings.faults]
     if findings.faults:
         headline = f"{len(findings.faults):,} of {len(corpus.rows):,} rows cannot be used"

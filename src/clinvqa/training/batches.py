@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from clinvqa.modeling.backbones import is_frozen
 from clinvqa.modeling.base import VQAModel
-from clinvqa.processing.processor import VQAProcessor
+from clinvqa.processing.processor import VQAProcessor, distinct
 from clinvqa.training.augmentation import VQA_AUGMENTATION, seeded
 from clinvqa.training.feature_store import FeatureStore, fingerprint
 
@@ -49,9 +49,10 @@ class Collator:
         common = (FEATURES_VERSION, transformers.__version__, torchvision.__version__, f"bf16={bf16}")
         image_key = None
         if is_frozen(model.image_encoder):
-            shape = f"{model.config.vision_config.to_json_string()}{model.image_encoder.grid_size}"
+            encoder = model.image_encoder
+            shape = f"{model.config.vision_config.to_json_string()}{encoder.grid_size} {encoder.inner_layers}"
             preprocessing = processor.image_processor.to_json_string() + repr(VQA_AUGMENTATION)
-            image_key = fingerprint(*common, model.image_encoder, shape, preprocessing)
+            image_key = fingerprint(*common, encoder, shape, preprocessing)
             self.image_folder = cache / image_key
         if is_frozen(model.question_encoder) and (image_key or not model.question_sees_image):
             seen = f"{image_key}{model.config.use_image}" if model.question_sees_image else ""
@@ -74,16 +75,16 @@ class Collator:
         with thawed(self.model.eval()), torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bf16):
             if self.image_folder:
                 self.images = self.images or FeatureStore(self.image_folder)
-                distinct = {self.image_key(example): example for example in examples}
-                self.images.fill(distinct, self.encode_images, 4 if on_cpu else 64, "Encoding images")
+                by_key = {self.image_key(example): example for example in examples}
+                self.images.fill(by_key, self.encode_images, 4 if on_cpu else 64, "Encoding images")
             if self.question_folder:
                 self.questions = self.questions or FeatureStore(self.question_folder)
                 # Batches share their images where that saves work, and else their length.
                 examples.sort(
                     key=self.image_key if self.model.question_sees_image else lambda e: len(self.tokens[e.question])
                 )
-                distinct = {self.question_key(example): example for example in examples}
-                self.questions.fill(distinct, self.encode_questions, 32 if on_cpu else 256, "Encoding questions")
+                by_key = {self.question_key(example): example for example in examples}
+                self.questions.fill(by_key, self.encode_questions, 32 if on_cpu else 256, "Encoding questions")
 
     def image_key(self, example: Example) -> str:
         return f"{self.digests[example.image]}/{example.view}"
@@ -100,13 +101,11 @@ class Collator:
         return {"input_ids": input_ids, "attention_mask": (torch.arange(input_ids.shape[1]) < lengths[:, None]).long()}
 
     def image_inputs(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        keys = [self.image_key(example) for example in examples]
-        distinct = dict(zip(keys, examples, strict=True))
-        places = {key: place for place, key in enumerate(distinct)}
-        index = {"image_index": torch.tensor([places[key] for key in keys])}
+        shown, places = distinct(examples, self.image_key)
+        index = {"image_index": torch.tensor(places)}
         if self.images is None:
-            return index | {"pixel_values": self.pixel_values(distinct.values())}
-        return index | {"image_features": torch.stack([self.images[key] for key in distinct])}
+            return index | {"pixel_values": self.pixel_values(shown)}
+        return index | {"image_features": torch.stack([self.images[self.image_key(example)] for example in shown])}
 
     def pixel_values(self, examples: Iterable[Example]) -> Tensor:
         views = []

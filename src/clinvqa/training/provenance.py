@@ -86,7 +86,7 @@ def splits_for(args: DataArguments, trained_on: TrainedOn | None, for_training: 
         logger.info("The model was trained on this dataset, so it is cut as it was then")
         args = replace(args, **trained_on["cut"])
     if own or (for_training and not args.split_by):
-        splits = load_splits(args)
+        splits = load_splits(args, digests=splits.digests)
 
     rows = pd.concat([split.to_pandas().assign(split=name) for name, split in splits.table.items()], ignore_index=True)
     known = pd.Series(row_keys(rows, splits)).isin(Seen.load(trained_on, args).rows) & (rows["answers"].map(len) > 0)

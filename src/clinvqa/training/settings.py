@@ -22,7 +22,7 @@ DERIVED_FIELDS = {"class_weights", "temperature", "score_ceiling", "format_versi
 # What a checkpoint has settled, and the config fields that it has not.
 SHAPE_FLAGS = {"architecture", "image_backbone", "text_backbone", "language_backbone", "pretrained", "word_vectors"}
 SHAPE_FLAGS |= {"image_size", "answer_text"}
-TRAINING_FIELDS = {"dropout", "loss", "gamma_positive", "gamma_negative"}
+TRAINING_FIELDS = {"dropout", "product_dropout", "loss", "gamma_positive", "gamma_negative"}
 # Flags that say nothing about the model, and may name a place or a secret. The model card leaves them out.
 LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "predictions", "recipe", "tqdm")
 
@@ -95,6 +95,8 @@ def override(values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """`flags` on top of `values`, and in place of whatever there would undo them."""
     if "num_train_epochs" in flags:
         values = {name: value for name, value in values.items() if name != "question_budget"}
+    if "image_backbone" in flags:  # a size suits one backbone's patches
+        values = {name: value for name, value in values.items() if name != "image_size"}
     if "logging_steps" in flags:
         values = values | {"logging_strategy": "steps"}
     if steps := flags.get("eval_steps", flags.get("save_steps")):  # keeping the best needs the two in step

@@ -1,6 +1,8 @@
 # Q2ATransformer's Table 2 and Figure 3. For the published size, add --recipe q2a-paper.
 flags:
   recipe: q2a-compact
+  image_size: 224
+  product_size: none  # it would do the fusion's work
 variants:
   BAN: {fusion: ban, head: linear}
   BAN + decoder: {fusion: ban}
