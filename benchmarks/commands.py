@@ -29,6 +29,15 @@ def row(title: str, *arguments: object) -> None:
     )
 
 
+def demo_row() -> None:
+    start = time.perf_counter()
+    with subprocess.Popen(["clinvqa", "demo"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        if b"http" not in process.stdout.readline():
+            raise SystemExit(f"Failed: {process.args}")
+        print(f"| `demo` | Until it serves | {time.perf_counter() - start:.2f} | |", flush=True)
+        process.terminate()
+
+
 def write_table(folder: Path, count: int) -> Path:
     (folder / f"{count}").mkdir()
     lines = ["image,video,phase,question,answer"]
@@ -41,7 +50,7 @@ def write_table(folder: Path, count: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=10_000, help="The large table. The model answers a tenth of it.")
+    parser.add_argument("--images", type=int, default=10_000, help="The large table.")
     parser.add_argument("--minutes", type=int, default=60, help="The long video.")
     args, model, question = parser.parse_args(), ready_checkpoint(), QUESTIONS[0]
     print("| Command | Input | Seconds | Peak memory, GB |\n|---|---|--:|--:|")
@@ -55,22 +64,18 @@ def main() -> None:
         for title, image in {"512 px JPEG": "small.jpg", "4,000 px 16-bit PNG": "large.png"}.items():
             row(title, "ask", folder / image, question)
             row(title, "explain", folder / image, question, "--output", folder / "why.png")
-        for count in (1, args.images // 10, args.images):
+        for count in (1, args.images):
             table, title = write_table(folder, count), f"{count:,} images"
             row(title, "audit", table)
             row(title, "generate", table, "--output_dir", folder / f"generated{count}")
-            if count < args.images:
-                places = ("--output_dir", folder / f"out{count}", "--cache_dir", folder / "cache")
-                row(
-                    f"--do_eval, {title}",
-                    "train",
-                    "--do_eval",
-                    "--model_name_or_path",
-                    model,
-                    "--dataset",
-                    table,
-                    *places,
-                )
+            places = ("--output_dir", folder / f"out{count}", "--cache_dir", folder / "cache")
+            row(f"--do_eval, {title}", "train", "--do_eval", "--model_name_or_path", model, "--dataset", table, *places)
+        for count in (50, 500):
+            table, title = write_table(folder, count), f"{count} images, one epoch"
+            brief = ("--num_train_epochs", 1, "--cache_dir", folder / "cache", "--output_dir")
+            row(title, "sweep", "blind", "--dataset", table, *brief, folder / f"sweep{count}")
+            row(title, "pretrain", folder / f"{count}", *brief, folder / f"backbone{count}")
+        demo_row()
         for minutes in (1, args.minutes):
             write_video(video := folder / f"{minutes}.mp4", minutes * 60 * 5, 5, (640, 360))
             row(f"{minutes} min of 360p at 5 frames/s", "frames", video, "--output_dir", folder / f"frames{minutes}")

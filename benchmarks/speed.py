@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
+import pandas as pd
 import torch
 import transformers as tf
 from PIL import Image
@@ -27,6 +28,8 @@ import clinvqa
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli.ask import answer_frames
 from clinvqa.data.video import sample_frames
+from clinvqa.training.building import starting_model
+from clinvqa.training.settings import parse_settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain
@@ -85,7 +88,8 @@ def q2a(_: Path) -> Iterator[Race]:
         torch.testing.assert_close(
             ours, plain_logits(plain.q2atransformer, exact, [image], QUESTIONS), atol=1e-3 if GPU else 1e-4, rtol=0
         )
-    baseline, fast = served(exact.model, PLAIN_DTYPE), served(paper_q2a(shortlist_size=16), torch.bfloat16)
+    baseline, short = served(exact.model, PLAIN_DTYPE), served(paper_q2a(shortlist_size=16), PLAIN_DTYPE)
+    fast = served(short.model, torch.bfloat16)
 
     def race(work: str, vqa: clinvqa.VQAPipeline, images: int, questions: list[str], target: str) -> Race:
         rows = [
@@ -104,8 +108,10 @@ def q2a(_: Path) -> Iterator[Race]:
 
     images = 128 if GPU else 1
     yield race("8 questions an image, all answers", baseline, images, QUESTIONS, "2.5×")
+    yield race("8 questions an image, shortlist", short, images, QUESTIONS, "")
     yield race("8 questions an image, bf16, shortlist", fast, images, QUESTIONS, "8×")
     yield race("one question, all answers", baseline, 1, QUESTIONS[:1], "")
+    yield race("one question, shortlist", short, 1, QUESTIONS[:1], "")
     yield race("one question, bf16, shortlist", fast, 1, QUESTIONS[:1], "2×")
 
 
@@ -173,6 +179,14 @@ def video(_: Path) -> Iterator[Race]:
             yield Race(work, "plain", theirs, lambda vqa=vqa: ours(vqa), target, 3, frames)
 
 
+def compact_pipeline(answers: int) -> clinvqa.VQAPipeline:
+    """What the recipe builds, before it is trained."""
+    settings = parse_settings(["--recipe", "q2a-compact", "--answer_text", "false"])
+    rows = pd.DataFrame({"question": "?", "answers": [[str(number)] for number in range(answers)]})
+    model, processor = starting_model(settings.model, settings.config, rows)
+    return clinvqa.VQAPipeline(model, processor=processor, device=DEVICE)
+
+
 def compact(data: Path) -> Iterator[Race]:
     name, files = "Salesforce/blip-vqa-base", sorted((data / "vqa-rad-mmq" / "images").glob("*.jpg"))
     blip, processor = (
@@ -184,15 +198,15 @@ def compact(data: Path) -> Iterator[Race]:
         inputs = processor(Image.open(file).convert("RGB"), QUESTIONS[0], return_tensors="pt").to(DEVICE)
         return processor.decode(blip.generate(**inputs, max_new_tokens=20)[0], skip_special_tokens=True)
 
-    for dtype in ("bfloat16", "float32"):
-        vqa, theirs, ours = load_pipeline(dtype=dtype), iter(files), iter(files)
+    for title, vqa in {"The packaged model": load_pipeline(), "`q2a-compact`": compact_pipeline(458)}.items():
+        theirs, ours = iter(files), iter(files)
         yield Race(
-            f"`q2a-compact`, a JPEG and one question, {dtype}",
+            f"{title}, a JPEG and one question",
             "BLIP-VQA",
             lambda theirs=theirs: blip_answer(next(theirs)),
             lambda vqa=vqa, ours=ours: vqa(next(ours), QUESTIONS[0]),
-            "20×",
-            11,
+            "20×" if "compact" in title else "",
+            21,
         )
     first, again, others = iter(files[50:]), iter(files[50:]), cycle(QUESTIONS[1:])
     yield Race(
@@ -206,10 +220,8 @@ def compact(data: Path) -> Iterator[Race]:
 
 
 def answers(_: Path) -> Iterator[Race]:
-    small = load_pipeline().model
-    config = {name: value for name, value in small.config.to_dict().items() if name not in ("id2label", "label2id")}
-    models = [type(small)(type(small.config)(**config, num_labels=size)).to(DEVICE) for size in (5000, 500)]
-    served_models = [served(model, torch.float32) for model in models]
+    served_models = [compact_pipeline(size) for size in (5000, 500)]
+    models = [vqa.model for vqa in served_models]
     yield Race(
         "Inference, 500 answers",
         "5,000 answers",
@@ -218,10 +230,10 @@ def answers(_: Path) -> Iterator[Race]:
         21,
     )
 
-    batch = offline_processor()([new_image() for _ in range(64)], QUESTIONS * 8).to(DEVICE)
+    batch = served_models[0].processor([new_image() for _ in range(64)], QUESTIONS * 8).to(DEVICE)
     with torch.no_grad():
-        batch["image_features"] = small.encode_images(batch.pop("pixel_values"))
-        batch["question_features"] = small.encode_questions(batch["input_ids"], batch["attention_mask"])
+        batch["image_features"] = models[0].encode_images(batch.pop("pixel_values"))
+        batch["question_features"] = models[0].encode_questions(batch["input_ids"], batch["attention_mask"])
     batch["labels"] = torch.arange(64, device=DEVICE)
     steps = [training_step(model.train(), lambda model=model: model(**batch).loss, True) for model in models]
     yield Race("A training step, 500 answers", "5,000 answers", *steps, "≤ 1.3×", 21)
@@ -234,7 +246,7 @@ def cache(data: Path) -> Iterator[Race]:
             subprocess.run([*command, "--output_dir", f"{folder}/out"], check=True, capture_output=True)
 
     yield Race(
-        "A whole `q2a-compact` run on VQA-RAD", "no cache", lambda: train("--feature_cache", "false"), train, "10×", 1
+        "A whole `q2a-compact` run on VQA-RAD", "no cache", lambda: train("--feature_cache", "false"), train, "10×", 0
     )
 
 

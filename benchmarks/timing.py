@@ -21,13 +21,14 @@ class Race:
     baseline: Callable[[], object]
     ours: Callable[[], object]
     target: str = ""
-    repeats: int = 5
+    repeats: int = 5  # after a turn that warms up and measures memory; with 0, that turn is timed
     frames: int = 0  # how many video frames one call answers
 
     def run(self) -> str:
         """A table row: each side's median with its range, the ratio of the medians, and each side's peak memory."""
-        memory = [peak_memory(side) for side in (self.baseline, self.ours)]  # also the warm-up
-        turns = [(seconds(self.baseline), seconds(self.ours)) for _ in range(self.repeats)]
+        first: list[float] = []
+        memory = [peak_memory(lambda side=side: first.append(seconds(side))) for side in (self.baseline, self.ours)]
+        turns = [(seconds(self.baseline), seconds(self.ours)) for _ in range(self.repeats)] or [first]
         theirs, ours = zip(*turns, strict=True)
         ratio = f"{statistics.median(theirs) / statistics.median(ours):.2f}×"
         if self.frames:
@@ -60,7 +61,7 @@ def peak_memory(work: Callable[[], object]) -> int:
     samples, done = [resident()], Event()
 
     def watch() -> None:
-        while not done.wait(0.05):
+        while not done.wait(0.05 if len(samples) < 200 else 2):  # looking costs time, so long work is seldom looked at
             samples.append(resident())
 
     Thread(target=watch, daemon=True).start()

@@ -24,7 +24,7 @@ from clinvqa.training.saving import describe
 from clinvqa.training.settings import parse_settings
 
 COMMAND = "python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER"
-RECIPE = "--recipe q2a-compact --image_size 224 --product_size none --num_train_epochs 12"
+RECIPE = "--recipe q2a-compact --image_size 224 --product_size none --dropout 0.1 --num_train_epochs 12"
 RAD_REPEATS = 3  # it is an eighth of the size, and its free-form questions take longer to learn
 NOTE = """
 ## Where it is

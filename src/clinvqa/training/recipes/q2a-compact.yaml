@@ -3,6 +3,7 @@ recipe: blank
 architecture: q2atransformer
 image_backbone: facebook/dinov2-small
 text_backbone: sentence-transformers/all-MiniLM-L6-v2
+image_size: 168
 grid_size: 4
 hidden_size: 192
 num_fusion_heads: 4
@@ -12,7 +13,9 @@ num_decoder_layers: 1
 decoder_intermediate_size: 384
 shortlist_size: 16
 image_shortcut: true
-dropout: 0.1
+product_size: 512
+dropout: 0.2
+product_dropout: 0.5
 loss: cross_entropy
 learning_rate: 1.0e-3
 backbone_learning_rate: 5.0e-5

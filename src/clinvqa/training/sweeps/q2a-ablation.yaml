@@ -2,6 +2,7 @@
 flags:
   recipe: q2a-compact
   image_size: 224
+  dropout: 0.1
   product_size: none  # it would do the fusion's work
 variants:
   BAN: {fusion: ban, head: linear}
