@@ -42,6 +42,7 @@ def test_a_killed_and_resumed_run_ends_with_the_same_weights(train, flags, tmp_p
 
 def test_the_best_epoch_is_restored_whole(train, tmp_path):
     steady = [*FINE_TUNED, *ON_CPU, "--lr_scheduler_type", "constant"]
+    steady += ["--learning_rate", "5e-4", "--backbone_learning_rate", "5e-4"]  # at which the loss only falls
     train(tmp_path / "one", *steady, "--num_train_epochs", 1)
     # By the highest loss, the first epoch is the best.
     train(
@@ -58,9 +59,10 @@ def test_the_best_epoch_is_restored_whole(train, tmp_path):
 
 
 def test_two_processes_train_the_model_of_one_and_count_each_question_once(train, flags, tmp_path):
-    # Without dropout, two half batches give the gradient of the whole one.
+    # Without dropout and the product's running statistics, two half batches give the gradient of the whole one.
     same = [*ON_CPU, "--dropout", "0", "--optim", "sgd", "--learning_rate", "0.5", "--max_train_samples", "64"]
     same += ["--max_eval_samples", "7", "--max_predict_samples", "13", "--load_best_model_at_end", "false"]
+    same += ["--product_size", "none"]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", "--master_addr", "127.0.0.1"]
     two = [*same, "--per_device_train_batch_size", "8", "--output_dir", tmp_path / "two"]
     subprocess.run(
