@@ -1,6 +1,8 @@
 """Fits the running process to its machine."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
@@ -8,6 +10,7 @@ import psutil
 import torch
 import transformers
 from huggingface_hub.utils import enable_progress_bars
+from torch import distributed
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -22,12 +25,20 @@ def has_fast_bf16() -> bool:
 def tune_process() -> None:
     """What a command may change, and a library may not."""
     use_all_cores()
+    atexit.register(leave_process_group)
     transformers.logging.disable_progress_bar()  # it would draw one for every checkpoint that is read or written
     enable_progress_bars()  # those of downloads
     if platform.libc_ver()[0] == "glibc":
         # glibc hands each step's activations back to the kernel, and faulting them in again takes a tenth of the time.
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 512 * 2**20)
+
+
+def leave_process_group() -> None:
+    """A Gloo thread that outlives Python aborts its process, and the launcher then kills the one that is saving."""
+    if distributed.is_available() and distributed.is_initialized() and distributed.get_backend() == "gloo":
+        gc.collect()  # a model's wrapper would keep the group and its threads alive
+        distributed.destroy_process_group()
 
 
 def use_all_cores() -> None:

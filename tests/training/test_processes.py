@@ -16,6 +16,12 @@ from torch.testing import assert_close
 SCRIPT = str(Path(__file__).parents[2] / "run_vqa.py")
 FINE_TUNED = ["--train_image_layers", "-1", "--train_text_layers", "1", "--augment", "--backbone_learning_rate", "0.01"]
 ON_CPU = ["--use_cpu", "true"]
+LIST_THREADS_AT_EXIT = f"""
+import atexit, runpy
+from pathlib import Path
+atexit.register(lambda: print("threads:", [name.read_text() for name in Path("/proc/self").glob("task/*/comm")]))
+runpy.run_path({SCRIPT!r}, run_name="__main__")
+"""
 
 
 def weights(folder):
@@ -65,9 +71,11 @@ def test_two_processes_train_the_model_of_one_and_count_each_question_once(train
     same += ["--product_size", "none"]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", "--master_addr", "127.0.0.1"]
     two = [*same, "--per_device_train_batch_size", "8", "--output_dir", tmp_path / "two"]
-    subprocess.run(
-        [*launch, SCRIPT, *flags, *two], check=True, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}, timeout=300
-    )
+    (script := tmp_path / "script.py").write_text(LIST_THREADS_AT_EXIT)
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
+    printed = subprocess.check_output([*launch, script, *flags, *two], env=environment, timeout=300, text=True)
+    assert printed.count("threads:") == 2
+    assert "gloo" not in printed.split("threads:", 1)[1]  # such a thread can abort a process as it exits
     train(tmp_path / "one", *same)
     assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-4, rtol=1e-3)
     figures = json.loads((tmp_path / "two" / "all_results.json").read_text())
