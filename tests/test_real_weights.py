@@ -4,18 +4,21 @@ import json
 
 import pytest
 import torch
+from PIL import Image, ImageDraw
 from safetensors.torch import load_file
 from tiny import QUESTIONS, tiny_image
 from transformers import BlipForQuestionAnswering
 
-from clinvqa import JointEmbeddingForVQA, PitVQANetForVQA, VQAProcessor
+from clinvqa import JointEmbeddingForVQA, PitVQANetForVQA, Q2ATransformerForVQA, VQAProcessor
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli import main
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.loading import read_dataset
+from clinvqa.explanation.grad_cam import GradCAM
 from clinvqa.ready import PACKAGED
 
 BLIP, VGG = "Salesforce/blip-vqa-base", "timm/vgg16.tv_in1k"
+SIGLIP, MINILM = "google/siglip-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @torch.no_grad()
@@ -47,6 +50,22 @@ def test_the_packaged_model_reads_the_plane_of_unseen_scans_with_no_training(rea
     main(["ask", rows["image"].iloc[0], "In which plane was this taken?", "--json"])
     assert json.loads(capsys.readouterr().out)["answers"][0]["answer"] == answers[0][0]["answer"]
     assert sum(path.stat().st_size for path in PACKAGED.iterdir()) <= 10e6
+
+
+def test_a_siglip_map_peaks_on_the_lesion():
+    """The evidence is whatever sets the image's features apart from those of the same image without its lesion."""
+    model = Q2ATransformerForVQA.from_backbones(
+        SIGLIP, MINILM, answers=["no", "yes"], head="linear", num_inner_layers=4
+    )
+    processor, encoder = VQAProcessor.from_backbones(SIGLIP, MINILM), model.image_encoder.eval().requires_grad_(False)
+    healthy = Image.new("L", (224, 224))
+    ImageDraw.Draw(healthy).ellipse((16, 16, 208, 208), fill=110)
+    without = model.eval().encode_images(processor.pixel_values([healthy]))
+    for row, column in [(4, 4), (6, 10), (10, 7)]:
+        ImageDraw.Draw(image := healthy.copy()).circle((16 * column + 8, 16 * row + 8), 9, fill=230)
+        cam = GradCAM(encoder, processor.pixel_values([image]))
+        heat = cam.heat(lambda features: (features - without)[:, 0].square().sum(1), net=False)
+        assert divmod(int(heat.argmax()), 14) == (row, column)
 
 
 @pytest.mark.slow

@@ -13,12 +13,14 @@ from clinvqa.modeling.backbones import count_weights, layers_of
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.modeling.onednn import fast_inference
 
-# A ViT's last patches never reach its class token, so its map is taken this many layers earlier.
-VIT_DEPTH = 2
+# A ViT's last patches never reach its class token, so its map is taken after this share of its layers.
+VIT_DEPTH = 5 / 6
+# Past their fifth layer of twelve, SigLIP's patches describe the whole image and no longer their own place.
+VIT_DEPTHS = {"siglip_vision_model": 5 / 12}
 
 
 class GradCAM:
-    """One image's `features`, with the graph that leads to them from the `activations` of a late layer."""
+    """One image's `features`, with the graph that leads to them from the `activations` of one layer."""
 
     @torch.inference_mode(False)
     @torch.enable_grad()
@@ -26,7 +28,8 @@ class GradCAM:
         layers = [layer for layer in layers_of(encoder.backbone) if not isinstance(layer, nn.MaxPool2d)]
         self.is_vit = len(set(map(count_weights, layers))) == 1  # CNNs and Swin widen as they go
         self.split = encoder.split
-        target = layers[max(len(layers) - 1 - VIT_DEPTH, 0) if self.is_vit else -1]
+        depth = VIT_DEPTHS.get(encoder.backbone.config.model_type, VIT_DEPTH) if self.is_vit else 1
+        target = layers[max(int(len(layers) * depth) - 1, 0)]
 
         def start_graph(layer: nn.Module, inputs: Any, output: Any) -> Any:
             below_target.close()
@@ -34,7 +37,7 @@ class GradCAM:
             hidden = self.activations.clone()  # the next layer may work in place
             return (hidden, *output[1:]) if isinstance(output, tuple) else hidden
 
-        with target.register_forward_hook(start_graph), ExitStack() as below_target:
+        with target.register_forward_hook(start_graph, prepend=True), ExitStack() as below_target:
             below_target.enter_context(torch.no_grad())
             below_target.enter_context(fast_inference(pixel_values))
             self.features = encoder(pixel_values)
