@@ -37,6 +37,9 @@ class ImageEncoder(nn.Module):
                 self.options["interpolate_pos_encoding"] = True
 
     def forward(self, pixel_values: Tensor) -> Tensor:
+        patch = getattr(self.backbone.config, "patch_size", 1)
+        if isinstance(patch, int) and pixel_values.shape[-1] % patch:
+            raise InputError(f"image_size must be a multiple of {patch} for this backbone, or the images lose an edge.")
         set_mode(self.backbone, self.training and len(pixel_values) > 1)  # batch norm cannot train on one image
         output = self.backbone(pixel_values=pixel_values.to(self.backbone.dtype), **self.options)
         leading, grid = self.split(output.last_hidden_state)

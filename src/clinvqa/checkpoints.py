@@ -25,9 +25,8 @@ def read_config(name: str) -> dict[str, Any]:
 
 
 def load_checkpoint(name: str, **options: Any) -> tuple[VQAModel, VQAProcessor]:
-    return ARCHITECTURES[read_config(name)["model_type"]].from_pretrained(
-        name, **options
-    ), VQAProcessor.from_pretrained(name)
+    model_class = ARCHITECTURES[read_config(name)["model_type"]]
+    return model_class.from_pretrained(name, **options), VQAProcessor.from_pretrained(name)
 
 
 def load_pipeline(name: str | None = None, **options: Any) -> VQAPipeline:

@@ -57,9 +57,6 @@ def new_model(
     model = ARCHITECTURES[args.architecture].from_backbones(
         *backbones, answers=answers, pretrained=args.pretrained, **config
     )
-    patch = getattr(model.config.vision_config, "patch_size", 1)
-    if isinstance(patch, int) and args.image_size % patch:
-        raise InputError(f"--image_size must be a multiple of {patch} for this backbone, or the images lose an edge.")
     if vectors:
         found = fill_word_vectors(model.question_encoder.word_vectors, tokenizer.get_vocab(), vectors)
         logger.info("%s of %s words have a vector in %s", found, len(tokenizer), args.word_vectors)

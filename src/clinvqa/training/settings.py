@@ -23,6 +23,8 @@ DERIVED_FIELDS = {"class_weights", "temperature", "score_ceiling", "format_versi
 SHAPE_FLAGS = {"architecture", "image_backbone", "text_backbone", "language_backbone", "pretrained", "word_vectors"}
 SHAPE_FLAGS |= {"image_size", "answer_text"}
 TRAINING_FIELDS = {"dropout", "product_dropout", "loss", "gamma_positive", "gamma_negative"}
+# A recipe's flags that another lifts: a budget would cut the epochs, and a size suits one backbone's patches.
+LIFTED_BY = {"question_budget": "num_train_epochs", "image_size": "image_backbone"}
 # Flags that say nothing about the model, and may name a place or a secret. The model card leaves them out.
 LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "predictions", "recipe", "tqdm")
 
@@ -93,10 +95,7 @@ def recipe_flags(parser: Parser, recipe: str) -> list[dict[str, Any]]:
 
 def override(values: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
     """`flags` on top of `values`, and in place of whatever there would undo them."""
-    if "num_train_epochs" in flags:
-        values = {name: value for name, value in values.items() if name != "question_budget"}
-    if "image_backbone" in flags:  # a size suits one backbone's patches
-        values = {name: value for name, value in values.items() if name != "image_size"}
+    values = {name: value for name, value in values.items() if LIFTED_BY.get(name) not in flags}
     if "logging_steps" in flags:
         values = values | {"logging_strategy": "steps"}
     if steps := flags.get("eval_steps", flags.get("save_steps")):  # keeping the best needs the two in step
