@@ -116,11 +116,8 @@ def main() -> None:
         parser.error("instruments needs --annotations")
 
     vqa = load_pipeline(args.model)
-    rows = (
-        splits_for(DataArguments(args.dataset), vqa.model.config.trained_on, for_training=False)[0]
-        .table[args.split]
-        .to_pandas()
-    )
+    splits, _ = splits_for(DataArguments(args.dataset), args.model, for_training=False)
+    rows = splits.table[args.split].to_pandas()
     if args.measure == "lesions":
         rows, boxes = rows[rows["category"] == "lesion"], lesion_boxes()
         rows = rows.assign(boxes=[[boxes[image]] for image in rows["image"]])

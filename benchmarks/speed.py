@@ -255,7 +255,7 @@ GROUPS = {group.__name__: group for group in (q2a, step, video, compact, answers
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("groups", nargs="*", default=list(GROUPS))
-    parser.add_argument("--data", type=Path, default=Path(os.environ.get("CLINVQA_DATA", "../shared/data")))
+    parser.add_argument("--data", type=Path, default=os.environ.get("CLINVQA_DATA", "data"))
     args = parser.parse_args()
     print(HEADER)
     for group in args.groups:

@@ -4,19 +4,22 @@ python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER --output_
 """
 
 import argparse
+import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from datasets import Dataset, DatasetDict
 from huggingface_hub import model_info
+from safetensors.torch import save_file
 
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.loading import Splits, load_splits
 from clinvqa.data.table import Source
 from clinvqa.process import tune_process
 from clinvqa.processing.pipeline import VQAPipeline
-from clinvqa.ready import PACKAGED, assemble, pack
+from clinvqa.ready import PACKAGED, assemble, backbone_weights
 from clinvqa.reporting.card import model_card
 from clinvqa.reporting.summary import summary
 from clinvqa.training.experiment import Experiment
@@ -58,6 +61,20 @@ def joined(parts: dict[str, Splits]) -> Splits:
         licence=" and ".join(str(source.licence) for source in sources),
     )
     return Splits(DatasetDict(table), 0, parts["VQA-RAD"].digests | parts["VQA-Med"].digests, source)
+
+
+def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any]) -> None:
+    """The reverse of `assemble`, for a model trained on the frozen backbones that `revisions` names and pins."""
+    weights, frozen = vqa.model.state_dict(), backbone_weights(vqa.model)
+    save_file({name: weights[name].half() for name in weights.keys() - frozen.keys()}, PACKAGED / "layers.safetensors")
+    plan = {
+        "architecture": vqa.model.config.model_type,
+        "backbones": revisions,
+        "image_size": vqa.processor.image_processor.size["height"],
+        "config": config,
+        "answers": list(vqa.model.config.id2label.values()),
+    }
+    (PACKAGED / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
 
 
 def main() -> None:

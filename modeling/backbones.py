@@ -1,6 +1,10 @@
 """Builds, loads and freezes the networks that come from transformers and timm."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import transformers
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
 
@@ -34,14 +38,17 @@ def build_backbone(config: PreTrainedConfig) -> PreTrainedModel:
 
 def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[PreTrainedConfig, dict[str, Tensor]]:
     """The config of a pretrained backbone, and the weights that its checkpoint really holds."""
-    paired = PAIRED_MODELS.get(PreTrainedConfig.get_config_dict(name, revision=revision)[0].get("model_type", ""))
+    if not (config := PreTrainedConfig.get_config_dict(name, revision=revision)[0]):
+        raise InputError(f"{name} holds no model: it has no config.json.")
+    paired = PAIRED_MODELS.get(config.get("model_type", ""))
     if paired and role not in paired[1]:
         raise InputError(f"{name} can serve as the image backbone only.")
     loader = getattr(transformers, paired[0]) if paired else AutoModel
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it would list unused heads; `fill_backbone` checks what matters
     try:
-        model, report = loader.from_pretrained(name, revision=revision, dtype="float32", output_loading_info=True)
+        with readable_weights(name):
+            model, report = loader.from_pretrained(name, revision=revision, dtype="float32", output_loading_info=True)
     finally:
         transformers.logging.set_verbosity(verbosity)
     tower, prefix = (getattr(model, paired[1][role]), f"{paired[1][role]}.") if paired else (model, "")
@@ -49,6 +56,14 @@ def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[Pr
         raise InputError(f"{name} cannot serve as the {role.removesuffix('_config')} backbone.")
     weights = {key: value for key, value in tower.state_dict().items() if prefix + key not in report["missing_keys"]}
     return tower.config, weights
+
+
+@contextmanager
+def readable_weights(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SafetensorError as error:
+        raise InputError(f"{name} has a weights file that is damaged or cut short: {error}") from error
 
 
 def fill_backbone(backbone: nn.Module, weights: dict[str, Tensor], name: str) -> None:

@@ -13,7 +13,7 @@ from transformers.utils import ModelOutput
 from ..configuration.base import VQAConfig
 from ..configuration.errors import InputError
 from ..configuration.hub import PrivateByDefault
-from .backbones import fill_backbone, load_backbone
+from .backbones import fill_backbone, load_backbone, readable_weights
 from .image_encoder import ImageEncoder
 from .losses import answer_loss
 from .onednn import fast_inference
@@ -198,7 +198,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Any:
-        model, report = super().from_pretrained(*args, output_loading_info=True, **kwargs)
+        with readable_weights("The checkpoint"):
+            model, report = super().from_pretrained(*args, output_loading_info=True, **kwargs)
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"The checkpoint lacks {len(missing)} weights, such as {missing[0]}.")
         if unused := sorted(report["unexpected_keys"]):

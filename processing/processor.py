@@ -32,6 +32,10 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
 
     def __init__(self, image_processor: Any, tokenizer: Any) -> None:
         super().__init__(image_processor, tokenizer)
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder):  # what transformers makes of missing files
+            raise InputError(f"{tokenizer.name_or_path} has no tokenizer files, such as tokenizer.json.")
+        if tokenizer.pad_token is None:
+            raise InputError(f"{tokenizer.name_or_path} cannot encode questions: its tokenizer has no padding token.")
         self.auto_map = {"AutoProcessor": f"{ENTRY}.VQAProcessor"}
 
     @classmethod

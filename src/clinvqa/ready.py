@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from clinvqa.auto import ARCHITECTURES, VQAPipeline, VQAProcessor
 from clinvqa.data.cache import cache_folder
@@ -45,20 +45,6 @@ def assemble() -> VQAPipeline:
         processor=VQAProcessor.from_backbones(image_backbone, text_backbone, plan["image_size"], revisions),
         device="cpu",
     )
-
-
-def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any]) -> None:
-    """The reverse of `assemble`, for a model trained on the frozen backbones that `revisions` names and pins."""
-    weights, frozen = vqa.model.state_dict(), backbone_weights(vqa.model)
-    save_file({name: weights[name].half() for name in weights.keys() - frozen.keys()}, PACKAGED / "layers.safetensors")
-    plan = {
-        "architecture": vqa.model.config.model_type,
-        "backbones": revisions,
-        "image_size": vqa.processor.image_processor.size["height"],
-        "config": config,
-        "answers": list(vqa.model.config.id2label.values()),
-    }
-    (PACKAGED / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
 
 
 def backbone_weights(model: VQAModel) -> dict[str, Any]:

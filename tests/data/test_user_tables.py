@@ -140,10 +140,20 @@ def test_a_folder_of_splits_whose_test_table_has_no_answers(folder):
         load_splits(DataArguments(str(folder)))
 
 
-def test_a_split_column_is_followed(folder):
+@pytest.mark.parametrize("name", ["t.csv", "training_data.csv"])
+def test_a_split_column_is_followed(folder, name):
     splits = ["Train", "training", "val", "TEST", "test"]
-    path = write_csv(folder / "t.csv", [["split", *HEADER], *([s, *row] for s, row in zip(splits, ROWS, strict=True))])
-    assert load_splits(DataArguments(str(path))).table.num_rows == {"train": 2, "validation": 1, "test": 2}
+    path = write_csv(folder / name, [["split", *HEADER], *([s, *row] for s, row in zip(splits, ROWS, strict=True))])
+    for dataset in (path, folder):
+        assert load_splits(DataArguments(str(dataset))).table.num_rows == {"train": 2, "validation": 1, "test": 2}
+
+
+def test_a_row_that_its_file_or_its_column_holds_out_is_never_trained_on(folder, caplog):
+    write_csv(folder / "train.csv", [["split", *HEADER], ["train", *ROWS[0]], ["val", *ROWS[1]], ["test", *ROWS[2]]])
+    write_csv(folder / "test.csv", [["split", *HEADER], ["train", *ROWS[3]]])
+    write_csv(folder / "holdout.csv", [HEADER, ROWS[4]])
+    assert load_splits(DataArguments(str(folder))).table.num_rows == {"train": 1, "validation": 1, "test": 2}
+    assert "holdout.csv" in caplog.text
 
 
 def test_all_bad_rows_are_reported_at_once_or_skipped_and_counted(folder):

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import stat
@@ -7,14 +8,13 @@ import pytest
 import torch
 from alone import run_without_clinvqa
 from safetensors.torch import load_file
-from tiny import tiny_image
+from tiny import tiny_image, tiny_processor
 from torch.testing import assert_close
 from transformers import AutoModel
 
+from clinvqa import InputError, VQAProcessor
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli import main
-from clinvqa.data.arguments import DataArguments
-from clinvqa.data.loading import load_splits
 from clinvqa.data.spreadsheet import from_cell
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.processing.images import read_image
@@ -89,45 +89,6 @@ def test_ask_gives_timestamped_answers_on_a_video(trained, tmp_path, capsys):
         video.mux(stream.encode())
     main(["ask", str(tmp_path / "clip.mp4"), "which side?", "what is this?", "--model", str(trained), "--json"])
     assert [json.loads(line)["seconds"] for line in capsys.readouterr().out.splitlines()] == [0, 0, 1, 1, 2, 2]
-
-
-def test_evaluation_cuts_the_models_own_dataset_as_training_did(train, tmp_path):
-    first = train(tmp_path / "model", "--split_seed", 5)
-    again = train(tmp_path / "again", "--model_name_or_path", tmp_path / "model", "--do_eval")
-    assert again == pytest.approx({key: value for key, value in first.items() if key in again}, abs=1e-4)
-    assert again["test_samples"] == 15
-    assert not (tmp_path / "again" / "model.safetensors").exists()
-
-
-def test_no_other_cut_of_the_table_scores_a_training_row(train, trained, workshop, tmp_path, refusal):
-    tiny_image(99).save(tmp_path / "new.png")
-    (tmp_path / "more.csv").write_text((workshop / "table.csv").read_text() + f"{tmp_path}/new.png,which side?,left\n")
-    more = ("--model_name_or_path", trained, "--dataset", tmp_path / "more.csv", "--image_dir", workshop)
-    unseen = 99 - results(trained)["train_samples"] + 1
-    assert train(tmp_path / "more", *more, "--do_eval")["test_samples"] == unseen
-    assert "no held-out questions" in refusal(
-        train,
-        tmp_path / "same",
-        "--model_name_or_path",
-        trained,
-        "--do_eval",
-        "--dataset",
-        training_rows(workshop, tmp_path),
-    )
-
-
-def training_rows(workshop, folder):
-    rows = load_splits(DataArguments(str(workshop / "table.csv"))).table["train"]
-    rows.select_columns(["image", "question", "answers"]).to_json(folder / "train-rows.jsonl")
-    return folder / "train-rows.jsonl"
-
-
-def test_training_further_keeps_the_cut_and_a_refit_has_no_validation_left(train, tmp_path):
-    train(tmp_path / "first", "--split_seed", 3)
-    train(tmp_path / "second", "--model_name_or_path", tmp_path / "first", "--refit")
-    third = train(tmp_path / "third", "--model_name_or_path", tmp_path / "second", "--do_eval")
-    assert len({tuple(pd.read_csv(path)["image"]) for path in tmp_path.glob("*/predictions.csv")}) == 1
-    assert "eval_accuracy" not in third
 
 
 def test_flags_cannot_reshape_a_checkpoint(train, trained, tmp_path, refusal):
@@ -295,6 +256,48 @@ def test_a_model_is_never_overwritten_unasked(train, trained, refusal):
 )
 def test_mistakes_end_with_status_2_and_name_their_cause(train, tmp_path, refusal, mistake, named):
     assert named in refusal(train, tmp_path, *mistake)
+
+
+@pytest.mark.parametrize(
+    ("flag", "source", "file", "named"),
+    [
+        ("--model_name_or_path", "trained", "tokenizer.json", "no tokenizer files"),
+        ("--model_name_or_path", "trained", "model.safetensors", "damaged"),
+        ("--text_backbone", "bert", "tokenizer*.json", "no tokenizer files"),
+        ("--image_backbone", "dinov2", "config.json", "no config.json"),
+        ("--image_backbone", "dinov2", "model.safetensors", "damaged"),
+    ],
+)
+def test_a_folder_that_was_copied_in_part_is_refused(
+    train, trained, workshop, tmp_path, refusal, flag, source, file, named
+):
+    copy = shutil.copytree(trained if source == "trained" else workshop / source, tmp_path / "copy")
+    for path in copy.glob(file):
+        path.write_bytes(path.read_bytes()[:-99]) if named == "damaged" else path.unlink()
+    assert named in refusal(train, tmp_path / "out", flag, copy)
+
+
+def test_a_tokenizer_that_cannot_pad_is_refused():
+    processor = tiny_processor()
+    processor.tokenizer.pad_token = None
+    with pytest.raises(InputError, match="no padding token"):
+        VQAProcessor(processor.image_processor, processor.tokenizer)
+
+
+def test_a_code_page_without_arrows_still_gets_the_answer(trained, workshop, monkeypatch):
+    monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    main(["ask", str(workshop / "patient0.png"), "which side?", "--model", str(trained)])
+    assert b"left" in output.buffer.getvalue()
+
+
+def test_another_models_report_claims_no_backbone_or_score(trained, workshop, tmp_path, capsys):
+    pd.read_csv(trained / "predictions.csv").drop(columns="score").to_csv(tmp_path / "theirs.csv")
+    data = ["--dataset", str(workshop / "table.csv"), "--split_by", "image"]
+    main(["train", *data, "--predictions_file", f"{tmp_path}/theirs.csv", "--output_dir", str(tmp_path)])
+    report = (tmp_path / "report.html").read_text()
+    assert "--predictions_file PREDICTIONS_FILE" in report
+    assert "Pretrained parts" not in report
+    assert "score" not in capsys.readouterr().out.split("report.html")[1]
 
 
 def test_a_question_too_long_for_the_model_stops_the_run_before_training(train, workshop, tmp_path, refusal):

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from clinvqa.configuration.errors import InputError
 
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     command = parser.parse_args(argv[:1]).command
+    if isinstance(sys.stdout, TextIOWrapper):  # on Windows, redirected output has a code page that lacks most signs
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("clinvqa").setLevel(logging.INFO)
     try:

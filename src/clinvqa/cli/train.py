@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from clinvqa.checkpoints import load_checkpoint, read_config
+from clinvqa.checkpoints import load_checkpoint
 from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.hub import open_repository
 from clinvqa.evaluation.audit import audit
@@ -30,9 +30,8 @@ def main(argv: Sequence[str]) -> None:
         raise InputError("Without training, name what to evaluate: --model_name_or_path or --predictions_file.")
     resume_from = claim_output_folder(args)
 
-    trained_on = read_config(checkpoint).get("trained_on") if checkpoint else None
     with args.main_process_first(desc="the dataset"):
-        splits, settings.data = splits_for(settings.data, trained_on, args.do_train)
+        splits, settings.data = splits_for(settings.data, checkpoint, args.do_train)
     if pushes := args.push_when_done and args.should_save:  # checked now, so that a refusal costs no training
         repo_id = args.hub_model_id or Path(args.output_dir).resolve().name
         args.hub_model_id = open_repository(repo_id, args.hub_private_repo, args.hub_token)

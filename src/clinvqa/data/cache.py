@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 
@@ -9,3 +10,10 @@ def cache_folder(name: str, root: str | Path | None = None) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)
     return folder
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that another process, or a later run after a kill, never sees a part of it."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+    Path(file.name).replace(path)

@@ -46,7 +46,7 @@ def grouped_by(args: DataArguments) -> str:
 
 
 def to_rows(file: str, records: Iterable[Record], split: str, beside: Path, args: DataArguments) -> Iterator[Row]:
-    """The rows of a table. A `split` that is given, by the file's name for example, overrides a split column."""
+    """The rows of a table. A row is held out if the table's `split` or the row's own split column says so."""
     find_image = ImageFinder(beside, args.image_dir)
     for number, cells, fault in records:
         image, answer = cells.pop("image"), cells.pop("answer", "")
@@ -57,7 +57,8 @@ def to_rows(file: str, records: Iterable[Record], split: str, beside: Path, args
             yield Row(file, number, split, "", "", [], fault="a list or an object stands where one value is expected")
             continue
 
-        row_split = split or SPLIT_NAMES.get(cells.get("split", "").casefold(), "")
+        declared = SPLIT_NAMES.get(cells.get("split", "").casefold(), "")
+        row_split = declared if declared and split in ("", "train") else split
         if "split" in cells and not row_split and not args.split_by:
             fault = fault or f'the split is "{cells["split"]}", not train, validation or test'
         if cells.get("group") == "" and args.split_by != "image":

@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from unicodedata import normalize
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.cache import cache_folder
+from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.processing.images import split_frame
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2", ".dcm", ".dicom")
@@ -66,13 +65,6 @@ def store_image(content: bytes, cache_dir: str | None) -> str:
     if not path.exists():
         write_whole(path, content)
     return str(path)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that another process, or a later run after a kill, never sees a part of it."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(content)
-    Path(file.name).replace(path)
 
 
 def _loosely(name: str) -> str:

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from clinvqa.data.cache import cache_folder
-from clinvqa.data.image_files import write_whole
+from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.data.table import Corpus, Row, Source
 
 SOURCE = Source("phantom", credit="synthetic scans drawn by clinvqa", licence="Apache-2.0")

@@ -1,5 +1,6 @@
 """Users' own tables: one file, or a folder with a file for each split."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from clinvqa.data.columns import SPLIT_NAMES, grouped_by, question_columns, to_r
 from clinvqa.data.table import SPLITS, Corpus, Row, Source
 from clinvqa.data.table_files import TABLE_SUFFIXES, read_records
 
+logger = logging.getLogger(__name__)
 SHARD = re.compile(r"-\d+-of-\d+.*")
 
 
@@ -33,7 +35,7 @@ def _find_tables(folder: Path) -> dict[Path, str]:
     if not splits:  # train/metadata.csv, as in the image folders of `datasets`
         parts = [part for part in sorted(folder.iterdir()) if part.name.casefold() in SPLIT_NAMES]
         splits = {file: SPLIT_NAMES[part.name.casefold()] for part in parts for file in _tables_in(part)}
-    if not splits and len(files) == 1:
+    if len(files) == 1 and splits in ({}, {files[0]: "train"}):
         return {files[0]: ""}
     if not splits:
         found = f"It holds {', '.join(file.name for file in files[:10])}: name one of them" if files else "It has none"
@@ -42,6 +44,8 @@ def _find_tables(folder: Path) -> dict[Path, str]:
         names = sorted({SHARD.sub("", file.name) for file in splits if splits[file] == split})
         if len(names) > 1:
             raise InputError(f"{folder}: {' and '.join(names)} could each be the {split} split; keep one of them")
+    if unread := [file.name for file in files if file not in splits]:
+        logger.warning("%s: not read, since their names give no split: %s", folder, ", ".join(unread))
     return splits
 
 

@@ -1,1 +1,1 @@
-"""The HTML report, the model card and the predictions file."""
+"""The HTML report, the model card, the printed summary and the demo."""

@@ -16,6 +16,4 @@ class Run:
     train_samples: int = 0  # 0 if the run did not train
     skipped_rows: int = 0
     shared_images: float = 0.0  # the share of the test split's images that training saw too
-    history: list[dict[str, float]] = field(
-        default_factory=list
-    )  # Trainer's log: epoch, loss, eval_loss, eval_accuracy
+    history: list[dict[str, float]] = field(default_factory=list)  # Trainer's log

@@ -1,5 +1,7 @@
 """What a run prints when it ends."""
 
+from math import isnan
+
 from clinvqa.evaluation.results import Evaluation
 
 COMPARISONS = {
@@ -24,6 +26,7 @@ def summary(evaluations: dict[str, Evaluation]) -> str:
                 lines.append("  " + ", ".join(shown))
     rows = [*evaluations.values()][-1].rows.sample(frac=1, random_state=0).drop_duplicates("question")
     for row in rows.head(EXAMPLES).itertuples():
-        expected = f"; expected: {row.answers[0]}" if len(row.answers) else ""
-        lines.append(f"{row.question} → {row.prediction} (score {row.score:.2f}{expected})")
+        notes = [] if isnan(row.score) else [f"score {row.score:.2f}"]
+        notes += [f"expected: {answer}" for answer in row.answers[:1]]
+        lines.append(f"{row.question} → {row.prediction}" + (f" ({'; '.join(notes)})" if notes else ""))
     return "\n".join(lines)

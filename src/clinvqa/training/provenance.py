@@ -1,26 +1,29 @@
 """Lets a checkpoint recognise what it was trained on, so that it is never scored on its training rows.
 
-The config, which travels, holds only hashes of whole tables. The hash of each row stays in the cache on this machine.
+The config, which travels, holds only hashes of whole tables. The hash of each row stays on this machine: in the output
+folder, and in the cache for copies of the model that lack it.
 """
 
 import json
 import logging
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 from datasets import Dataset, DatasetDict
 
+from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.cache import cache_folder
-from clinvqa.data.image_files import write_whole
+from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.data.loading import Splits, load_splits
 from clinvqa.data.table import FEATURES
 from clinvqa.processing.answers import normalize_answer
 from clinvqa.training.feature_store import fingerprint
 
 logger = logging.getLogger(__name__)
+SEEN_FILE = "trained_on.json"
 TrainedOn = dict[str, Any]
 
 
@@ -36,12 +39,23 @@ class Seen:
         """Empty for a model that was trained elsewhere."""
         files = cache_folder("trained", args.cache_dir).iterdir()
         file = next((file for file in files if trained_on and file.name == trained_on["rows"]), None)
-        return cls(*map(set, json.loads(file.read_bytes()))) if file else cls()
+        return cls.read(file) if file else cls()
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        return cls(*map(set, json.loads(file.read_bytes())))
+
+    def to_json(self) -> str:
+        return json.dumps([sorted(self.images), sorted(self.rows)])
 
     def save(self, args: DataArguments) -> str:
-        text = json.dumps([sorted(self.images), sorted(self.rows)])
+        text = self.to_json()
         write_whole(cache_folder("trained", args.cache_dir) / fingerprint(text), text.encode())
         return fingerprint(text)
+
+    def knows(self, rows: pd.DataFrame, splits: Splits) -> pd.Series:
+        """For each row, whether it has an answer and was trained on."""
+        return pd.Series(row_keys(rows, splits)).isin(self.rows) & (rows["answers"].map(len) > 0)
 
 
 def row_keys(rows: pd.DataFrame, splits: Splits) -> list[str]:
@@ -72,34 +86,59 @@ def record_training(
     return {"dataset": dataset_key(splits), "cut": cut, "refit": refit, "rows": seen.save(args)}
 
 
-def splits_for(args: DataArguments, trained_on: TrainedOn | None, for_training: bool) -> tuple[Splits, DataArguments]:
-    """The splits for a model with that past, and the arguments that cut them.
+def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) -> tuple[Splits, DataArguments]:
+    """The splits for that checkpoint or for a new model, and the arguments that cut them.
 
-    Its own dataset is cut as it was for training. From any other cut, the rows that it knows go back to the training
-    split. Only a test split that the source gives stays whole, so that its figures compare with published ones.
+    Its own dataset is cut as it was for training. From any cut, the rows that it knows go back to the training split.
+    Only a test split that the source gives stays whole, so that its figures compare with published ones.
     """
-    if not trained_on:
-        return load_splits(args, for_training=for_training), args
-    splits = load_splits(args, for_training=False)
-    given_test = {"train", "test"} <= splits.table.keys() and not args.split_by
-    if own := trained_on["dataset"] == dataset_key(splits) and not args.split_by:
-        logger.info("The model was trained on this dataset, so it is cut as it was then")
-        args = replace(args, **trained_on["cut"])
-    if own or (for_training and not args.split_by):
-        splits = load_splits(args, digests=splits.digests)
-
-    rows = pd.concat([split.to_pandas().assign(split=name) for name, split in splits.table.items()], ignore_index=True)
-    known = pd.Series(row_keys(rows, splits)).isin(Seen.load(trained_on, args).rows) & (rows["answers"].map(len) > 0)
-    if own:
-        moved = (rows["split"] == "validation") & trained_on["refit"]
-    else:
-        moved = known & rows["split"].isin(["validation"] if given_test else ["validation", "test"])
-    if moved.any():
-        logger.info("%s held-out questions are not scored, since the model was trained on them", moved.sum())
-        rows.loc[moved, "split"] = "train"
-        parts = {name: part.drop(columns="split") for name, part in rows.groupby("split")}
-        table = {name: Dataset.from_pandas(part, FEATURES, preserve_index=False) for name, part in parts.items()}
-        splits = replace(splits, table=DatasetDict(table))
+    trained_on = recall(checkpoint, args)
+    splits = load_splits(args, for_training=for_training and not trained_on)
+    if trained_on:
+        given_test = {"train", "test"} <= splits.table.keys() and not args.split_by
+        if own := trained_on["dataset"] == dataset_key(splits) and not args.split_by:
+            logger.info("The model was trained on this dataset, so it is cut as it was then")
+            args = replace(args, **trained_on["cut"])
+        if own or (for_training and not args.split_by):
+            splits = load_splits(args, digests=splits.digests)
+        seen = Seen.load(trained_on, args)
+        if not (own or seen.rows):
+            logger.warning("%s has no %s: any rows that it was trained on are scored too", checkpoint, SEEN_FILE)
+        rows = all_rows(splits)
+        moved = seen.knows(rows, splits) & rows["split"].isin(["validation"] if given_test else ["validation", "test"])
+        moved |= (rows["split"] == "validation") & (own and trained_on["refit"])
+        splits = moved_to_training(splits, rows, moved)
     if splits.table.keys() <= {"train"} or (for_training and "validation" not in splits.table):
         raise InputError(f"{args.dataset} has no held-out questions that the model was not trained on.")
     return splits, args
+
+
+def require_unseen(splits: Splits, checkpoint: str | None, args: DataArguments) -> None:
+    """For folds and random splits, which may put any row in a test split."""
+    if not (trained_on := recall(checkpoint, args)):
+        return
+    known = Seen.load(trained_on, args).knows(all_rows(splits), splits)
+    if known.any() or trained_on["dataset"] == dataset_key(splits):
+        raise InputError(f"{checkpoint} was trained on rows of {args.dataset}, which new cuts would test it on.")
+
+
+def recall(checkpoint: str | None, args: DataArguments) -> TrainedOn | None:
+    """The checkpoint's `trained_on`, with the hashes from its folder put back in the cache."""
+    if not checkpoint:
+        return None
+    if (file := Path(checkpoint, SEEN_FILE)).is_file():
+        Seen.read(file).save(args)
+    return read_config(checkpoint).get("trained_on")
+
+
+def all_rows(splits: Splits) -> pd.DataFrame:
+    return pd.concat([split.to_pandas().assign(split=name) for name, split in splits.table.items()], ignore_index=True)
+
+
+def moved_to_training(splits: Splits, rows: pd.DataFrame, moved: pd.Series) -> Splits:
+    if not moved.any():
+        return splits
+    logger.info("%s held-out questions are not scored, since the model was trained on them", moved.sum())
+    parts = rows.drop(columns="split").groupby(rows["split"].mask(moved, "train"))
+    table = {name: Dataset.from_pandas(part, FEATURES, preserve_index=False) for name, part in parts}
+    return replace(splits, table=DatasetDict(table))

@@ -14,6 +14,7 @@ from clinvqa.reporting.run import Run
 from clinvqa.training.arguments import RunArguments
 from clinvqa.training.experiment import Experiment
 from clinvqa.training.output_folder import RESULT_FILES, remove_checkpoints
+from clinvqa.training.provenance import SEEN_FILE, Seen
 from clinvqa.training.settings import is_local
 
 CHECKPOINT_FILES = (
@@ -31,6 +32,7 @@ def save_model(vqa: VQAPipeline, experiment: Experiment) -> None:
     folder = Path(experiment.settings.run.output_dir)
     vqa.save_pretrained(folder)
     (folder / "README.md").write_text(model_card(describe(experiment), vqa.model.config), encoding="utf-8")
+    (folder / SEEN_FILE).write_text(Seen.load(vqa.model.config.trained_on, experiment.settings.data).to_json())
     remove_checkpoints(folder)
 
 
@@ -68,6 +70,8 @@ def describe(experiment: Experiment) -> Run:
         parts = parts[:1]
     if model.model_name_or_path:
         parts = [model.model_name_or_path]
+    if settings.run.predictions_file:  # some other model's answers
+        parts = []
     seen = {name: {splits.digests[image] for image in rows["image"].unique()} for name, rows in experiment.rows.items()}
     test = seen.get("test", set())
     return Run(

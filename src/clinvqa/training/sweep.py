@@ -12,12 +12,14 @@ import pandas as pd
 from datasets import concatenate_datasets
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.image_files import write_whole
+from clinvqa.data.arguments import DataArguments
+from clinvqa.data.cache import write_whole
 from clinvqa.data.loading import Splits, load_splits
 from clinvqa.data.splits import folds, random_splits
+from clinvqa.data.table import SPLITS
 from clinvqa.training.experiment import Experiment
 from clinvqa.training.output_folder import remove_checkpoints
-from clinvqa.training.provenance import table_key
+from clinvqa.training.provenance import require_unseen, splits_for, table_key
 from clinvqa.training.recipe import as_argv, read_yaml
 from clinvqa.training.settings import Settings, parse_settings
 
@@ -40,15 +42,17 @@ class Protocol:
     seeds: int = 1
     folds: int | None = None
     random_splits: int | None = None
-    pool: Sequence[str] = ("train", "validation", "test")  # the splits that folds and random splits are cut from
+    pool: Sequence[str] = SPLITS  # the splits that folds and random splits are cut from
 
-    def cuts(self, splits: Splits, seed: int) -> dict[str, Splits]:
+    def cuts(self, data: DataArguments, checkpoint: str | None) -> dict[str, Splits]:
         if not (self.folds or self.random_splits):
-            return {"": splits}
+            return {"": splits_for(data, checkpoint, for_training=True)[0]}
+        splits = load_splits(data)
+        require_unseen(splits, checkpoint, data)
         rows = concatenate_datasets([splits.table[name] for name in self.pool])
         rows = rows.filter(bool, input_columns="answers", keep_in_memory=True)
         name, cut = ("fold", folds) if self.folds else ("split", random_splits)
-        tables = cut(rows, self.folds or self.random_splits or 0, seed)
+        tables = cut(rows, self.folds or self.random_splits or 0, data.split_seed)
         return {f"{name}-{number}-": replace(splits, table=table) for number, table in enumerate(tables)}
 
 
@@ -74,8 +78,8 @@ def run_sweep(
     parsed = {title: parse_settings(line) for title, line in variants.items()}  # a mistyped flag stops it at once
     datasets: dict[str, dict[str, Splits]] = {}
     for title, settings in parsed.items():
-        if (key := repr(settings.data)) not in datasets:
-            datasets[key] = protocol.cuts(load_splits(settings.data), settings.data.split_seed)
+        if (key := repr((settings.data, settings.model.model_name_or_path))) not in datasets:
+            datasets[key] = protocol.cuts(settings.data, settings.model.model_name_or_path)
         try:
             for cut, splits in datasets[key].items():
                 for seed in range(settings.run.seed, settings.run.seed + protocol.seeds):

@@ -1,4 +1,4 @@
-# Q2ATransformer's Table 2 and Figure 3. For the published size, add --recipe q2a-paper.
+# Q2ATransformer's Table 2 and Figure 3. For the published size, add --recipe q2a-paper --dropout 0.3.
 flags:
   recipe: q2a-compact
   image_size: 224
