@@ -34,7 +34,9 @@ class Product(nn.Module):
         self.question_dropout, self.dropout = nn.Dropout(config.dropout), nn.Dropout(config.product_dropout)
         self.output = nn.Linear(2 * size, config.hidden_size)
 
-    def forward(self, question: Tensor, image: Tensor) -> Tensor:
-        """The features, [questions, 2 × size], of a question and an image that went through `standardize`."""
+    def forward(self, question: Tensor, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The product at the fusion's width, the product itself, [questions, 2 × size], and the standardised image."""
+        image = self.standardize(image)
         factor, alone = self.question(self.question_dropout(F.layer_norm(question, question.shape[1:]))).chunk(2, 1)
-        return self.dropout(torch.cat([factor * (self.image(image) + IMAGE_OFFSET), F.gelu(alone)], dim=1))
+        product = self.dropout(torch.cat([factor * (self.image(image) + IMAGE_OFFSET), F.gelu(alone)], dim=1))
+        return self.output(product), product, image

@@ -61,9 +61,8 @@ class Q2ATransformerForVQA(VQAModel):
         """Adds to what the linear scorer reads, since the fusion forgets what sets one image apart from its like."""
         parts = [fused.pooled]
         if self.product is not None:
-            image = self.product.standardize(image)
-            product = self.product(question, image)
-            parts = [fused.pooled + self.product.output(product)] + [product] * self.config.product_shortcut
+            correction, product, image = self.product(question, image)
+            parts = [fused.pooled + correction] + [product] * self.config.product_shortcut
         return fused._replace(pooled=torch.cat(parts + [image] * self.config.image_shortcut, dim=1))
 
     def _init_weights(self, module: nn.Module) -> None:
