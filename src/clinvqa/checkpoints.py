@@ -18,7 +18,11 @@ def read_config(name: str) -> dict[str, Any]:
             validate_repo_id(name)
         except HFValidationError:
             raise InputError(f"{name}: no such folder") from None
-    config = PreTrainedConfig.get_config_dict(name)[0]
+    try:
+        config = PreTrainedConfig.get_config_dict(name)[0]
+    except OSError as error:
+        where = "cannot be read" if Path(name).is_dir() else "no such folder, and it cannot be loaded from the Hub"
+        raise InputError(f"{name}: {where} ({error})") from error
     if config.get("model_type") not in ARCHITECTURES:
         raise InputError(f"{name} holds no clinvqa model.")
     return config

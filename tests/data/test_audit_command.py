@@ -40,6 +40,12 @@ def sizes(report):
     return {name: (split["questions"], split["images"]) for name, split in report["splits"].items()}
 
 
+def test_answers_under_another_heading_are_not_called_empty(audit, folder, caplog):
+    (folder / "t.csv").write_text("image,question,Diagnosis\n0.png,What is it?,cyst\n")
+    assert audit(folder / "t.csv")["bad_rows"] == []
+    assert "--answer_column" in caplog.text
+
+
 def test_planted_faults_are_found(audit, table):
     report = audit(table)
     train = report["splits"]["train"]

@@ -101,6 +101,18 @@ def test_numbers_and_lists_in_json(folder):
     assert rows_of(folder / "t.json") == [["0.png", "?", "2.50"], ["1.png", "?", "CT", "3"]]
 
 
+def test_a_merged_cell_counts_for_each_of_its_rows(folder):
+    book = openpyxl.Workbook()
+    rows = [["Our cases"], [*HEADER, "patient"], [*ROWS[0], "a"], [None, *ROWS[1][1:]], [], ROWS[2], [*ROWS[3], "b"]]
+    for row in rows:
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:A4", "D3:D6"):
+        book.active.merge_cells(cells)
+    book.save(folder / "t.xlsx")
+    assert rows_of(folder / "t.xlsx") == [ROWS[0], ["0.png", *ROWS[1][1:]], ROWS[2], ROWS[3]]
+    assert read_dataset(DataArguments(str(folder / "t.xlsx")))["train"]["group"][:] == ["a", "a", "a", "b"]
+
+
 def test_numbers_in_a_workbook_read_as_they_are_shown(folder):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("questions")

@@ -277,6 +277,15 @@ def test_a_folder_that_was_copied_in_part_is_refused(
     assert named in refusal(train, tmp_path / "out", flag, copy)
 
 
+def test_a_mistyped_folder_that_could_be_a_hub_id_is_named(train, tmp_path, refusal, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert "out/modle: no such folder" in refusal(train, tmp_path, "--model_name_or_path", "out/modle")
+
+
+def test_whoever_may_read_the_config_may_read_the_weights(trained):
+    assert (trained / "model.safetensors").stat().st_mode == (trained / "config.json").stat().st_mode
+
+
 def test_a_tokenizer_that_cannot_pad_is_refused():
     processor = tiny_processor()
     processor.tokenizer.pad_token = None

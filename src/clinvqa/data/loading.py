@@ -47,6 +47,10 @@ def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
         corpus = read_user_tables(path, args, answers_required)
     if not corpus.rows:
         raise InputError(f"{args.dataset}: has no questions")
+    if not (answers_required or any(row.answers for row in corpus.rows)):
+        logger.warning("%s has no answers to score. If a column holds them, name it: --answer_column", args.dataset)
+        for row in corpus.rows:
+            row.split = row.split or "test"
     if args.split_by not in (None, "image", "group", corpus.grouped_by):
         choices = " or ".join(dict.fromkeys(("image", corpus.grouped_by)))
         raise InputError(f'--split_by: {corpus.source.name} has no column "{args.split_by}"; choose {choices}')

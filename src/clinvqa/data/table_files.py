@@ -5,8 +5,6 @@ import io
 import json
 import math
 import re
-import warnings
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -118,17 +116,9 @@ def _split(text: str, delimiter: str, strictly_for: Path | None = None) -> Itera
 
 
 def _read_workbook(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
-    from openpyxl import load_workbook
+    from clinvqa.data.workbooks import read_sheets  # openpyxl is slow to import
 
-    sheets = {}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about what saving would lose, and nothing is saved
-            for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs declare a range that is too small
-                rows = ([_sheet_text(cell) for cell in row] for row in sheet.iter_rows())
-                sheets[sheet.title] = list(enumerate(rows, 1))
-    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as an Excel workbook ({error})") from error
+    sheets = {title: list(enumerate(map(_to_cell, rows), 1)) for title, rows in read_sheets(path).items()}
     found = {
         title: max((_likeness(row, columns)[0] for _, row in rows[:HEADER_WITHIN]), default=0)
         for title, rows in sheets.items()
@@ -137,16 +127,6 @@ def _read_workbook(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
     if len(complete) > 1:
         raise InputError(f"{path}: the sheets {', '.join(complete)} each hold a table; join them or save them apart")
     return _read_grid(path, iter(sheets[max(found, key=found.__getitem__)]), columns)
-
-
-def _sheet_text(cell: Any) -> str:
-    """A cell as the spreadsheet shows it, where that differs in meaning from the number it stores."""
-    if type(cell.value) in (int, float):
-        if re.fullmatch("0+", cell.number_format):
-            return _to_cell(cell.value).zfill(len(cell.number_format))
-        if cell.number_format.endswith("%"):
-            return f"{cell.value * 100:g}%"
-    return _to_cell(cell.value)
 
 
 def _read_grid(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Sequence[Column]) -> Iterator[Record]:

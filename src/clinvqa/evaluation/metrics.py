@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from scipy import stats
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score, recall_score
 
 from clinvqa.processing.answers import normalize_answer
+
+MIN_BOOTSTRAP_GROUPS = 30  # with fewer, the bootstrap's interval is too narrow
 
 
 def match(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +54,20 @@ def accuracy_interval(correct: np.ndarray, groups: Sequence[str], resamples: int
     if correct.all() or not correct.any():  # every resample would be alike, so the exact binomial bound serves
         bound = 0.025 ** (1 / len(sizes))
         return (bound, 1.0) if correct.all() else (0.0, 1 - bound)
+    if len(sizes) < MIN_BOOTSTRAP_GROUPS or np.ptp(right / sizes) == 0:
+        return korn_graubard(right, sizes)
     generator = np.random.default_rng(0)
     draws = (generator.integers(len(sizes), size=len(sizes)) for _ in range(resamples))
     low, high = np.quantile([right[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975])
     return float(low), float(high)
+
+
+def korn_graubard(right: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
+    """The exact binomial interval of as many independent questions as the groups are worth (1998)."""
+    groups, questions = len(sizes), sizes.sum()
+    accuracy = right.sum() / questions
+    variance = groups / (groups - 1) * np.square(right - accuracy * sizes).sum() / questions**2
+    worth = 1 / max(variance / (accuracy * (1 - accuracy)), 1 / questions)
+    worth *= (stats.t.ppf(0.975, questions - 1) / stats.t.ppf(0.975, groups - 1)) ** 2
+    hits, misses = worth * accuracy, worth * (1 - accuracy)
+    return float(stats.beta.ppf(0.025, hits, misses + 1)), float(stats.beta.ppf(0.975, hits + 1, misses))

@@ -1,6 +1,7 @@
 """Writes a run's output folder, and uploads the part of it that may leave the machine."""
 
 import json
+import shutil
 from pathlib import Path
 
 from huggingface_hub import HfApi
@@ -31,6 +32,8 @@ PREDICTION_COLUMNS = ["image", "question", "answer", "prediction", "score", "cor
 def save_model(vqa: VQAPipeline, experiment: Experiment) -> None:
     folder = Path(experiment.settings.run.output_dir)
     vqa.save_pretrained(folder)
+    for weights in folder.glob("model*.safetensors"):  # safetensors lets only the owner read them
+        shutil.copymode(folder / "config.json", weights)
     (folder / "README.md").write_text(model_card(describe(experiment), vqa.model.config), encoding="utf-8")
     (folder / SEEN_FILE).write_text(Seen.load(vqa.model.config.trained_on, experiment.settings.data).to_json())
     remove_checkpoints(folder)
