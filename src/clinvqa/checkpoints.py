@@ -13,18 +13,22 @@ from clinvqa.ready import ready_checkpoint
 
 
 def read_config(name: str) -> dict[str, Any]:
-    if not Path(name).is_dir():
-        try:
-            validate_repo_id(name)
-        except HFValidationError:
-            raise InputError(f"{name}: no such folder") from None
-    try:
-        config = PreTrainedConfig.get_config_dict(name)[0]
-    except OSError as error:
-        where = "cannot be read" if Path(name).is_dir() else "no such folder, and it cannot be loaded from the Hub"
-        raise InputError(f"{name}: {where} ({error})") from error
+    config = PreTrainedConfig.get_config_dict(name)[0] if Path(name).is_dir() else config_on_hub(name)
     if config.get("model_type") not in ARCHITECTURES:
         raise InputError(f"{name} holds no clinvqa model.")
+    return config
+
+
+def config_on_hub(name: str) -> dict[str, Any]:
+    try:
+        validate_repo_id(name)
+        config = PreTrainedConfig.get_config_dict(name)[0]
+    except HFValidationError:
+        raise InputError(f"{name}: no such folder") from None
+    except OSError as error:
+        raise InputError(f"{name}: no such folder, and it cannot be loaded from the Hub ({error})") from error
+    if not config:
+        raise InputError(f"{name}: no such folder, and no such model was found on the Hub")
     return config
 
 
