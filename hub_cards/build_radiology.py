@@ -5,6 +5,7 @@ python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER --output_
 
 import argparse
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,20 @@ from clinvqa.training.settings import parse_settings
 COMMAND = "python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER"
 RECIPE = "--recipe q2a-compact --image_size 224 --product_size none --dropout 0.1 --num_train_epochs 12"
 RAD_REPEATS = 3  # it is an eighth of the size, and its free-form questions take longer to learn
+USE = """## Use
+
+It is in the clinvqa package, and not on the Hub.
+
+```python
+from clinvqa.checkpoints import load_pipeline
+
+load_pipeline()(image="IMAGE", question="QUESTION", top_k=3)  # [{"score": …, "answer": …}, …]
+```
+
+`image` is a JPEG, PNG, TIFF or DICOM file. A `score` is the estimated probability that the answer is right.
+
+"""
 NOTE = """
-## Where it is
-
-In the clinvqa package, and not on the Hub: `clinvqa.checkpoints.load_pipeline()` loads it.
-
 ## What it has seen
 
 It was trained on the training questions of VQA-RAD (as its authors publish it) and VQA-Med 2019, and on no test
@@ -99,7 +109,8 @@ def main() -> None:
         experiment.evaluate(shipped.model.requires_grad_(False), shipped.processor, split)
     distinct = len(experiment.rows["train"].drop_duplicates(["image", "question"]))
     run = replace(describe(experiment), name="clinvqa-radiology", command=COMMAND, train_samples=distinct)
-    (PACKAGED / "README.md").write_text(model_card(run, shipped.model.config) + NOTE, encoding="utf-8")
+    card = re.sub(r"(?s)## Use\n.*?(?=## Results)", USE, model_card(run, shipped.model.config))
+    (PACKAGED / "README.md").write_text(card + NOTE, encoding="utf-8")
     print(summary(experiment.evaluations))
     for split, evaluation in experiment.evaluations.items():
         print(split, {name: round(figures["accuracy"], 3) for name, figures in evaluation.by_category.items()})
