@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import transformers
 from safetensors import SafetensorError
@@ -38,7 +39,8 @@ def build_backbone(config: PreTrainedConfig) -> PreTrainedModel:
 
 def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[PreTrainedConfig, dict[str, Tensor]]:
     """The config of a pretrained backbone, and the weights that its checkpoint really holds."""
-    if not (config := PreTrainedConfig.get_config_dict(name, revision=revision)[0]):
+    config = PreTrainedConfig.get_config_dict(name, revision=revision)[0]
+    if not config and Path(name).is_dir():
         raise InputError(f"{name} holds no model: it has no config.json.")
     paired = PAIRED_MODELS.get(config.get("model_type", ""))
     if paired and role not in paired[1]:

@@ -27,7 +27,7 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
     assert (hub.private, hub.commits) == ({"me/vqa": True}, ["me/vqa"])
     assert "--min_answer_count" in capsys.readouterr().err
     kept_here = {path.name for path in folder.iterdir()} - hub.files["me/vqa"].keys()
-    assert kept_here == {"all_results.json", "predictions.csv", "report.html", "notes.txt"}
+    assert kept_here == {"all_results.json", "predictions.csv", "report.html", "trained_on.json", "notes.txt"}
     for name, content in hub.files["me/vqa"].items():
         assert str(workshop.parent).encode() not in content and b"patient1" not in content, name
 

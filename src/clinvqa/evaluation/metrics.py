@@ -63,7 +63,7 @@ def accuracy_interval(correct: np.ndarray, groups: Sequence[str], resamples: int
 
 
 def korn_graubard(right: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
-    """The exact binomial interval of as many independent questions as the groups are worth (1998)."""
+    """The exact binomial interval of as many independent questions as the groups are worth."""
     groups, questions = len(sizes), sizes.sum()
     accuracy = right.sum() / questions
     variance = groups / (groups - 1) * np.square(right - accuracy * sizes).sum() / questions**2
