@@ -80,6 +80,12 @@ def test_embedded_images_are_stored_once_and_privately(folder, monkeypatch, form
     assert stat.S_IMODE((folder / "cache" / "images").stat().st_mode) == 0o700
 
 
+def test_a_subset_column_beside_named_splits_is_no_split(folder):
+    parts = DatasetDict({name: embedded(folder, [at]) for at, name in enumerate(("train", "validation", "test"))})
+    parts.map(lambda _: {"subset": "chest"}).save_to_disk(folder / "saved")
+    assert load_splits(DataArguments(str(folder / "saved"))).table.num_rows == parts.num_rows
+
+
 def test_class_labels_are_read_by_name(folder):
     embedded(folder, [0]).cast_column("answer", ClassLabel(names=["no", "yes"])).save_to_disk(folder / "saved")
     assert read_dataset(DataArguments(str(folder / "saved")))["train"][0]["answers"] == ["yes"]

@@ -168,6 +168,15 @@ def test_a_row_that_its_file_or_its_column_holds_out_is_never_trained_on(folder,
     assert "holdout.csv" in caplog.text
 
 
+def test_an_unknown_split_in_the_training_file_is_refused_and_an_empty_one_is_training(folder):
+    write_csv(folder / "train.csv", [["split", *HEADER], ["", *ROWS[0]], ["holdout", *ROWS[1]], ["val", *ROWS[2]]])
+    write_csv(folder / "test.csv", [["split", *HEADER], ["holdout", *ROWS[3]]])
+    with pytest.raises(InputError, match=r'(?s)1 of 4 rows.*train.csv, row 3: the split is "holdout"'):
+        load_splits(DataArguments(str(folder)))
+    table = load_splits(DataArguments(str(folder), skip_bad_rows=True)).table
+    assert table.num_rows == {"train": 1, "validation": 1, "test": 1}
+
+
 def test_all_bad_rows_are_reported_at_once_or_skipped_and_counted(folder):
     (folder / "broken.png").write_bytes((folder / "0.png").read_bytes()[:60])
     bad = {

@@ -57,8 +57,9 @@ def to_rows(file: str, records: Iterable[Record], split: str, beside: Path, args
             yield Row(file, number, split, "", "", [], fault="a list or an object stands where one value is expected")
             continue
 
-        declared = SPLIT_NAMES.get(cells.get("split", "").casefold(), "")
-        row_split = declared if declared and split in ("", "train") else split
+        row_split = split
+        if cells.get("split") and split in ("", "train"):
+            row_split = SPLIT_NAMES.get(cells["split"].casefold(), "")
         if "split" in cells and not row_split and not args.split_by:
             fault = fault or f'the split is "{cells["split"]}", not train, validation or test'
         if cells.get("group") == "" and args.split_by != "image":

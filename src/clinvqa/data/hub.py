@@ -64,5 +64,7 @@ def read_hub(name: str, args: DataArguments, answers_required: bool) -> Corpus:
             raise InputError(f'{name}: the split "{part}" is not train, validation or test; pass --split_by image')
         label = f"{name} ({part})" if part else name
         columns = question_columns(args, answers_required and split != "test")
+        if split:  # on the Hub, a `subset` beside named splits tells where a row comes from
+            columns = [replace(column, headings=["split"]) if column.name == "split" else column for column in columns]
         rows += to_rows(label, dataset_records(label, dataset, columns), split, beside, args)
     return Corpus(source, rows, grouped_by(args))
