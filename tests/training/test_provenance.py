@@ -89,6 +89,13 @@ def test_the_output_folder_remembers_without_the_cache(on, trained, workshop, tm
     assert "scored too" in caplog.text
 
 
+@pytest.mark.parametrize("content", [b"", b'[["a"], ["b', b"[]", b"[1, 2]", b"\xff"])
+def test_a_damaged_record_of_the_training_rows_is_refused(train, trained, tmp_path, refusal, content):
+    model = shutil.copytree(trained, tmp_path / "model")
+    (model / "trained_on.json").write_bytes(content)
+    assert "trained_on.json, the record" in refusal(train, tmp_path / "out", "--model_name_or_path", model, "--do_eval")
+
+
 def test_a_sweep_from_a_checkpoint_keeps_its_cut_and_refuses_folds(train, flags, tmp_path, refusal):
     train(tmp_path / "model", "--split_seed", 5)
     (tmp_path / "sweep.yaml").write_text("variants: {same: {learning_rate: 0}}")

@@ -43,7 +43,11 @@ class Seen:
 
     @classmethod
     def read(cls, file: Path) -> Self:
-        return cls(*map(set, json.loads(file.read_bytes())))
+        try:
+            images, rows = map(set, json.loads(file.read_bytes()))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{file}, the record of what the model was trained on, is damaged: {error}") from error
+        return cls(images, rows)
 
     def to_json(self) -> str:
         return json.dumps([sorted(self.images), sorted(self.rows)])
