@@ -3,7 +3,8 @@
     python benchmarks/speed.py [q2a] [step] [video] [compact] [answers] [cache] [--data FOLDER]
 
 The paper-size models have random weights, which take as long as trained ones. `compact` and `cache` read VQA-RAD from
-the `--data` folder. On a GPU, both sides of the paper-size rows run in bf16.
+the `--data` folder. On a GPU, both sides of the paper-size rows run in bf16. A CPU without bf16 instructions trains in
+fp32, and skips the rows that answer in bf16.
 """
 
 import argparse
@@ -28,6 +29,7 @@ import clinvqa
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli.ask import answer_frames
 from clinvqa.data.video import sample_frames
+from clinvqa.process import has_fast_bf16
 from clinvqa.training.building import starting_model
 from clinvqa.training.settings import parse_settings
 
@@ -35,7 +37,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain
 from tiny import tiny_processor
 
-GPU = torch.cuda.is_available()
+GPU, BF16 = torch.cuda.is_available(), has_fast_bf16()
 DEVICE, PLAIN_DTYPE = ("cuda", torch.bfloat16) if GPU else ("cpu", torch.float32)
 QUESTIONS = [
     "In which plane was this image taken?",
@@ -89,7 +91,6 @@ def q2a(_: Path) -> Iterator[Race]:
             ours, plain_logits(plain.q2atransformer, exact, [image], QUESTIONS), atol=1e-3 if GPU else 1e-4, rtol=0
         )
     baseline, short = served(exact.model, PLAIN_DTYPE), served(paper_q2a(shortlist_size=16), PLAIN_DTYPE)
-    fast = served(short.model, torch.bfloat16)
 
     def race(work: str, vqa: clinvqa.VQAPipeline, images: int, questions: list[str], target: str) -> Race:
         rows = [
@@ -109,10 +110,12 @@ def q2a(_: Path) -> Iterator[Race]:
     images = 128 if GPU else 1
     yield race("8 questions an image, all answers", baseline, images, QUESTIONS, "2.5×")
     yield race("8 questions an image, shortlist", short, images, QUESTIONS, "")
-    yield race("8 questions an image, bf16, shortlist", fast, images, QUESTIONS, "8×")
     yield race("one question, all answers", baseline, 1, QUESTIONS[:1], "")
     yield race("one question, shortlist", short, 1, QUESTIONS[:1], "")
-    yield race("one question, bf16, shortlist", fast, 1, QUESTIONS[:1], "2×")
+    if BF16 and not GPU:
+        fast = served(short.model, torch.bfloat16)
+        yield race("8 questions an image, bf16, shortlist", fast, images, QUESTIONS, "8×")
+        yield race("one question, bf16, shortlist", fast, 1, QUESTIONS[:1], "2×")
 
 
 def training_step(model: torch.nn.Module, loss: Callable[[], torch.Tensor], bf16: bool) -> Callable[[], None]:
@@ -142,8 +145,9 @@ def step(_: Path) -> Iterator[Race]:
     theirs = training_step(baseline, plain_loss, bf16=GPU)
     for work, size in {"all answers": None, "shortlist": 16}.items():
         model = paper_q2a(shortlist_size=size).train()
-        ours = training_step(model, lambda model=model: model(**batch, labels=labels).loss, bf16=True)
-        yield Race(f"Q2ATransformer, a training step, bf16, {work}", "plain", theirs, ours, "2×" if GPU else "4×", 3)
+        ours = training_step(model, lambda model=model: model(**batch, labels=labels).loss, BF16)
+        title = f"Q2ATransformer, a training step, {'bf16' if BF16 else 'fp32'}, {work}"
+        yield Race(title, "plain", theirs, ours, "4×" if BF16 and not GPU else "2×", 3)
 
 
 def write_video(path: Path, frames: int, rate: int, size: tuple[int, int]) -> None:
@@ -173,7 +177,8 @@ def video(_: Path) -> Iterator[Race]:
             vqa.recent_images.features.clear()
             list(answer_frames(vqa, sample_frames(path, 1), QUESTIONS))
 
-        targets = {torch.bfloat16: "2×, 30 frames/s"} if GPU else {torch.float32: "4×", torch.bfloat16: "8×"}
+        on_cpu = {torch.float32: "4×"} | ({torch.bfloat16: "8×"} if BF16 else {})
+        targets = {torch.bfloat16: "2×, 30 frames/s"} if GPU else on_cpu
         for dtype, target in targets.items():
             vqa, work = served(model, dtype), f"PitVQA-Net on 720p video, 8 questions a frame, {str(dtype)[6:]}"
             yield Race(work, "plain", theirs, lambda vqa=vqa: ours(vqa), target, 3, frames)
@@ -235,7 +240,7 @@ def answers(_: Path) -> Iterator[Race]:
         batch["image_features"] = models[0].encode_images(batch.pop("pixel_values"))
         batch["question_features"] = models[0].encode_questions(batch["input_ids"], batch["attention_mask"])
     batch["labels"] = torch.arange(64, device=DEVICE)
-    steps = [training_step(model.train(), lambda model=model: model(**batch).loss, True) for model in models]
+    steps = [training_step(model.train(), lambda model=model: model(**batch).loss, BF16) for model in models]
     yield Race("A training step, 500 answers", "5,000 answers", *steps, "≤ 1.3×", 21)
 
 

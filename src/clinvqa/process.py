@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import logging
 import os
 import platform
 
@@ -12,6 +13,7 @@ import transformers
 from huggingface_hub.utils import enable_progress_bars
 from torch import distributed
 
+logger = logging.getLogger(__name__)
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -20,6 +22,11 @@ def has_fast_bf16() -> bool:
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return not torch.accelerator.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
+def warn_of_slow_bf16() -> None:
+    if not (torch.accelerator.is_available() or has_fast_bf16()):
+        logger.warning("This CPU lacks AVX-512's bf16 instructions, so bf16 may be many times slower than fp32.")
 
 
 def tune_process() -> None:

@@ -37,9 +37,11 @@ def main(argv: Sequence[str]) -> None:
 
     # These take seconds, so they come after what can be refused at once.
     from clinvqa.checkpoints import load_pipeline
-    from clinvqa.process import tune_process
+    from clinvqa.process import tune_process, warn_of_slow_bf16
 
     tune_process()
+    if args.dtype == "bfloat16":
+        warn_of_slow_bf16()
     vqa = load_pipeline(args.model, dtype=args.dtype)
     options = {"top_k": args.top_k, "min_score": args.min_score, "candidate_answers": args.candidate_answers}
     for answered in answer_frames(vqa, frames, args.questions, **options):

@@ -9,7 +9,7 @@ from transformers import TrainingArguments
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
-from clinvqa.process import has_fast_bf16
+from clinvqa.process import has_fast_bf16, warn_of_slow_bf16
 
 EPOCH_FIGURES = ("loss", "accuracy", "balanced_accuracy", "macro_f1", "macro_recall")
 
@@ -53,6 +53,8 @@ class TrainerArguments(TrainingArguments):
         if self.dataloader_drop_last or self.train_sampling_strategy != "random":
             raise InputError("--dataloader_drop_last and --train_sampling_strategy do not apply: every row counts.")
         self.bf16 = self.bf16 and not self.fp16
+        if self.bf16:
+            warn_of_slow_bf16()
         self.load_best_model_at_end &= "no" not in (self.eval_strategy, self.save_strategy)
         self.remove_unused_columns = False
         # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
