@@ -91,6 +91,27 @@ def test_ask_gives_timestamped_answers_on_a_video(trained, tmp_path, capsys):
     assert [json.loads(line)["seconds"] for line in capsys.readouterr().out.splitlines()] == [0, 0, 1, 1, 2, 2]
 
 
+def test_each_epoch_gets_short_lines_and_no_bar_outside_a_terminal(train, tmp_path, capsys, caplog):
+    figures = train(tmp_path, "--disable_tqdm", "false", "--load_best_model_at_end", "false", "--eval_on_start")
+    lines = [line for line in caplog.messages if line.startswith("Epoch")]
+    assert [line.split(" loss")[0] for line in lines] == [
+        f"Epoch {part}" for part in ("0: validation", "1:", "1: validation", "2:", "2: validation")
+    ]
+    assert f", accuracy {figures['eval_accuracy']:.1%}" in lines[-1]
+    printed = capsys.readouterr()
+    assert printed.out.startswith("Saved to")
+    assert "%|" not in printed.err
+
+
+@pytest.mark.parametrize("instructions", [True, False])
+def test_bf16_on_a_cpu_that_emulates_it_is_warned_of(trained, workshop, monkeypatch, caplog, instructions):
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    monkeypatch.setattr("clinvqa.process.has_fast_bf16", lambda: instructions)
+    main(["ask", str(workshop / "patient0.png"), "which side?", "--model", str(trained), "--dtype", "bfloat16"])
+    parse_settings(["--bf16", "true", "--use_cpu", "true"])
+    assert caplog.text.count("slower than fp32") == (0 if instructions else 2)
+
+
 def test_flags_cannot_reshape_a_checkpoint(train, trained, tmp_path, refusal):
     for flag in (["--shortlist_size", "none"], ["--image_size", 64]):
         assert flag[0] in refusal(train, tmp_path, "--model_name_or_path", trained, "--do_eval", *flag)

@@ -5,11 +5,12 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils.data import Sampler
-from transformers import Trainer
+from transformers import PrinterCallback, ProgressCallback, Trainer
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.training.arguments import TrainerArguments
 from clinvqa.training.output_folder import remove_checkpoints
+from clinvqa.training.progress import Progress
 from clinvqa.training.sampling import EpochSampler
 
 
@@ -24,6 +25,9 @@ class SampledTrainer(Trainer):
             self.create_optimizer()
         except (ImportError, RuntimeError, ValueError) as error:  # a tracker or an optimiser that is not installed
             raise InputError(f"Check --report_to and --optim: {error}") from error
+        self.remove_callback(PrinterCallback)
+        self.remove_callback(ProgressCallback)
+        self.add_callback(Progress)
 
     def train(self, resume_from: str | None = None) -> Any:
         folder = Path(self.args.output_dir)

@@ -1,0 +1,34 @@
+"""Shows how a training goes: a bar on a terminal, and a short line for each entry of Trainer's log."""
+
+import logging
+from typing import Any
+
+from tqdm.auto import tqdm
+from transformers import TrainerCallback, TrainerState, TrainingArguments
+
+logger = logging.getLogger(__name__)
+LINES = {
+    "loss": "loss {loss:.3g}",
+    "eval_accuracy": "validation loss {eval_loss:.3g}, accuracy {eval_accuracy:.1%}, "
+    "balanced accuracy {eval_balanced_accuracy:.1%}",
+}
+
+
+class Progress(TrainerCallback):
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, *_: Any, **__: Any) -> None:
+        hidden = args.disable_tqdm or not state.is_world_process_zero
+        self.bar = tqdm(
+            desc="Training", total=state.max_steps, initial=state.global_step, disable=hidden or None, leave=False
+        )
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.bar.update()
+
+    def on_log(self, args: TrainingArguments, state: TrainerState, *_: Any, logs: dict[str, float], **__: Any) -> None:
+        for key, line in LINES.items():
+            if key in logs and state.is_world_process_zero:
+                with tqdm.external_write_mode():
+                    logger.info("Epoch %g: %s", round(state.epoch, 2), line.format_map(logs))
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self.bar.close()
