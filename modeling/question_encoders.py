@@ -21,6 +21,10 @@ class TransformerEncoder(nn.Module):
         set_mode(self.backbone, self.training)
         if not input_ids.is_cpu or len(input_ids) <= GROUP_SIZE:
             return self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        # Questions from templates repeat. Where that spares a quarter of the work, they share a pass and its dropout.
+        distinct, places = torch.stack([input_ids, attention_mask], dim=1).unique(dim=0, return_inverse=True)
+        if len(distinct) <= 0.75 * len(input_ids):
+            return self(distinct[:, 0], distinct[:, 1]).index_select(0, places)
         # Half of a large batch is padding, which a CPU pays for in full: questions of like length go together.
         lengths, order = attention_mask.sum(1).sort(stable=True)
         groups = []

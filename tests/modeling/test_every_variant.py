@@ -5,7 +5,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from alone import run_without_clinvqa
-from tiny import ANSWERS, QUESTIONS, VARIANTS, tiny_image, tiny_model, tiny_processor
+from tiny import ANSWERS, QUESTIONS, VARIANTS, WORDS, tiny_image, tiny_model, tiny_processor
 from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForVisualQuestionAnswering, Trainer, TrainingArguments
 
@@ -89,8 +89,19 @@ def test_answers_depend_on_neither_batch_nor_padding_nor_labels(model):
     assert_close(logits(model, **inputs | {"input_ids": other_padding}), together)
 
 
-def test_a_large_batch_of_mixed_lengths_gives_each_question_its_own_answer(model):
-    assert_close(logits(model, **batch(ROWS * 12)), logits(model, **batch()).repeat(12, 1), atol=1e-4, rtol=1e-3)
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_large_batch_of_mixed_or_repeated_questions_gives_what_small_ones_give(model, repeats):
+    rows = [row | {"question": f"{word} {row['question']}"} for word in WORDS.split()[:12] for row in ROWS[::2]]
+    rows = [row | {"image": image} for image in IMAGES[:repeats] for row in rows]
+
+    @torch.backends.cudnn.flags(enabled=False)  # cuDNN's LSTM has no backward pass outside training
+    def outcome(parts):
+        outputs = [model(**batch(part)) for part in parts]
+        loss = sum(output.loss for output in outputs) / len(parts)
+        return torch.cat([output.logits for output in outputs]), torch.autograd.grad(loss, list(model.parameters()))
+
+    small = [rows[start : start + 18] for start in range(0, len(rows), 18)]
+    assert_close(outcome([rows]), outcome(small), atol=1e-4, rtol=1e-3)
 
 
 def test_a_batch_of_one_trains(model):
