@@ -103,6 +103,17 @@ def test_each_epoch_gets_short_lines_and_no_bar_outside_a_terminal(train, tmp_pa
     assert "%|" not in printed.err
 
 
+def test_an_epochs_figures_count_each_unknown_answer_as_the_final_ones_do(train, workshop, tmp_path, caplog):
+    table = pd.read_csv(workshop / "table.csv")
+    table.loc[2::3, "answer"] = [f"finding {number}" for number in range(33)]
+    table.to_csv(tmp_path / "table.csv", index=False)
+    data = ("--dataset", tmp_path / "table.csv", "--image_dir", workshop)
+    figures = train(tmp_path / "out", *data, "--load_best_model_at_end", "false")
+    last = [line for line in caplog.messages if line.startswith("Epoch")][-1]
+    assert figures["eval_balanced_accuracy"] > 0
+    assert last.endswith(f"balanced accuracy {figures['eval_balanced_accuracy']:.1%}")
+
+
 @pytest.mark.parametrize("instructions", [True, False])
 def test_bf16_on_a_cpu_that_emulates_it_is_warned_of(trained, workshop, monkeypatch, caplog, instructions):
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)

@@ -29,11 +29,14 @@ def answer_list(answers: Iterable[str], min_count: int, known: Iterable[str] = (
 
 
 def labelled(rows: pd.DataFrame, id2label: Mapping[int, str]) -> list[Example]:
-    """Each row with the id of its first accepted answer that the model knows, if there is one."""
+    """Each row with the id of its first accepted answer that the model knows, or else of its first.
+
+    Unknown answers have negative ids, which the loss leaves out and the figures count as classes of their own.
+    """
     ids = {normalize_answer(answer): index for index, answer in id2label.items()}
-    id_of = cache(lambda answer: ids.get(normalize_answer(answer)))
+    id_of = cache(lambda answer: ids.setdefault(normalize_answer(answer), -len(ids)))
     return [
-        Example(image, question, *[label for label in map(id_of, answers) if label is not None][:1])
+        Example(image, question, *sorted(map(id_of, answers), key=lambda label: label < 0)[:1])
         for image, question, answers in zip(rows["image"], rows["question"], rows["answers"], strict=True)
     ]
 
