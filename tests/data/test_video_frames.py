@@ -10,9 +10,9 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.video import is_video, sample_frames
 
 
-def film(path, images, rate=1):
+def film(path, images, rate=1, codec="mpeg4"):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", rate=rate, options={"qmin": "2", "qmax": "2"})
+        stream = container.add_stream(codec, rate=rate, options={"qmin": "2", "qmax": "2"})
         stream.width, stream.height = images[0].size
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
@@ -38,6 +38,11 @@ def test_frames_come_at_the_rate_with_their_times(tmp_path, suffix, fps, indices
     assert [seconds for seconds, _ in frames] == pytest.approx([index / 6 for index in indices], abs=0.001)
     assert [round(np.mean(image) / 15) for _, image in frames] == list(indices)
     assert frames[0][1].size == (16, 8)
+
+
+def test_a_raw_stream_without_timestamps_goes_by_its_frame_rate(tmp_path):
+    path = film(tmp_path / "clip.h264", [Image.new("RGB", (32, 32))] * 14, rate=6, codec="h264")
+    assert [seconds for seconds, _ in sample_frames(path, 2)] == [0, 0.5, 1, 1.5, 2]
 
 
 @pytest.mark.parametrize("scenes", ["synthetic", "surgical"], indirect=True)

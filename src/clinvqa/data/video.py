@@ -54,11 +54,11 @@ def _decode(path: Path) -> Iterator[tuple[Fraction, "VideoFrame"]]:
             start = None
             for index, frame in enumerate(container.decode(stream)):
                 check_size(frame.width, frame.height)
-                if frame.pts is None or frame.time_base is None:  # a raw stream
-                    seconds = index / Fraction(stream.guessed_rate or 25)
+                if frame.pts is None or not frame.time_base:  # a raw stream
+                    seconds = index / (stream.guessed_rate or Fraction(25))
                 else:
                     start = frame.pts if start is None else start
-                    seconds = (frame.pts - start) * Fraction(frame.time_base)
+                    seconds = (frame.pts - start) * frame.time_base
                 yield seconds, frame
     except av.FFmpegError as error:
         place = f" after {float(seconds):.1f} s" if seconds else ""
