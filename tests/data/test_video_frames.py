@@ -13,7 +13,7 @@ from clinvqa.data.video import is_video, sample_frames
 def film(path, images, rate=1, codec="mpeg4"):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, options={"qmin": "2", "qmax": "2"})
-        stream.width, stream.height = images[0].size
+        stream.codec_context.width, stream.codec_context.height = images[0].size
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
@@ -61,7 +61,10 @@ def test_blurred_and_covered_frames_are_dropped(tmp_path, capsys, scenes):
 def test_mistakes_are_named(tmp_path, capsys):
     path = film(tmp_path / "clip.mp4", [Image.new("RGB", (32, 32))])
     (tmp_path / "text.mp4").write_text("no video")
+    unknown = film(tmp_path / "unknown.avi", [Image.new("RGB", (32, 32))])
+    unknown.write_bytes(unknown.read_bytes().replace(b"FMP4", b"QQQQ").replace(b"\0\0\1", b"\7\7\7"))
     for arguments, message in [
+        ((unknown,), r"unknown\.avi: has a video codec"),
         ((tmp_path / "gone.mp4",), r"gone\.mp4: cannot be read"),
         ((tmp_path / "text.mp4",), r"text\.mp4: cannot be read"),
         ((path, 0), "--fps"),

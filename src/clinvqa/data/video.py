@@ -50,7 +50,9 @@ def _decode(path: Path) -> Iterator[tuple[Fraction, "VideoFrame"]]:
             if not container.streams.video:
                 raise InputError("has no video stream")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            if stream.codec_context is None:
+                raise InputError("has a video codec that FFmpeg cannot decode")
+            stream.codec_context.thread_type = "AUTO"
             start = None
             for index, frame in enumerate(container.decode(stream)):
                 check_size(frame.width, frame.height)
