@@ -29,6 +29,7 @@ import clinvqa
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli.ask import answer_frames
 from clinvqa.data.video import sample_frames
+from clinvqa.explanation import Explainer
 from clinvqa.process import has_fast_bf16
 from clinvqa.training.building import starting_model
 from clinvqa.training.settings import parse_settings
@@ -221,6 +222,14 @@ def compact(data: Path) -> Iterator[Race]:
         lambda: vqa(next(again), next(others)),
         "4×",
         21,
+    )
+    explainer = Explainer(vqa, files[0])
+    yield Race(
+        "Explaining a further question",
+        "the first",
+        lambda: Explainer(vqa, next(first)).explain(QUESTIONS[0]),
+        lambda: explainer.explain(QUESTIONS[0]),
+        repeats=21,
     )
 
 
