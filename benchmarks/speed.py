@@ -148,7 +148,7 @@ def step(_: Path) -> Iterator[Race]:
         model = paper_q2a(shortlist_size=size).train()
         ours = training_step(model, lambda model=model: model(**batch, labels=labels).loss, BF16)
         title = f"Q2ATransformer, a training step, {'bf16' if BF16 else 'fp32'}, {work}"
-        yield Race(title, "plain", theirs, ours, "4×" if BF16 and not GPU else "2×", 3)
+        yield Race(title, "plain", theirs, ours, "2×" if GPU else "4×", 3)
 
 
 def write_video(path: Path, frames: int, rate: int, size: tuple[int, int]) -> None:
