@@ -86,6 +86,12 @@ def test_a_subset_column_beside_named_splits_is_no_split(folder):
     assert load_splits(DataArguments(str(folder / "saved"))).table.num_rows == parts.num_rows
 
 
+def test_a_subset_column_that_names_splits_holds_its_rows_out(folder):
+    train = embedded(folder, [0, 1]).add_column("subset", ["train", "Test"] * 2)
+    DatasetDict(train=train, validation=embedded(folder, [2])).save_to_disk(folder / "saved")
+    assert read_dataset(DataArguments(str(folder / "saved"))).num_rows == {"train": 2, "validation": 2, "test": 2}
+
+
 def test_class_labels_are_read_by_name(folder):
     embedded(folder, [0]).cast_column("answer", ClassLabel(names=["no", "yes"])).save_to_disk(folder / "saved")
     assert read_dataset(DataArguments(str(folder / "saved")))["train"][0]["answers"] == ["yes"]

@@ -52,6 +52,12 @@ def dataset_records(name: str, dataset: Dataset, columns: Sequence[Column]) -> I
     return arrow_records(name, dataset.features, dataset.with_format("arrow").iter(256), columns)
 
 
+def split_column(name: str, dataset: Dataset, column: Column) -> Column:
+    """Beside named splits, a `subset` that never names a split tells where a row comes from, and is not read."""
+    words = (str(record.cells.get("split")).casefold() for record in dataset_records(name, dataset, [column]))
+    return column if any(word in SPLIT_NAMES for word in words) else replace(column, headings=["split"])
+
+
 def read_hub(name: str, args: DataArguments, answers_required: bool) -> Corpus:
     source, parts = open_dataset(name, args.dataset_config_name, args.cache_dir)
     beside = Path(name) if Path(name).is_dir() else Path()
@@ -64,7 +70,7 @@ def read_hub(name: str, args: DataArguments, answers_required: bool) -> Corpus:
             raise InputError(f'{name}: the split "{part}" is not train, validation or test; pass --split_by image')
         label = f"{name} ({part})" if part else name
         columns = question_columns(args, answers_required and split != "test")
-        if split:  # on the Hub, a `subset` beside named splits tells where a row comes from
-            columns = [replace(column, headings=["split"]) if column.name == "split" else column for column in columns]
+        if split:
+            columns = [split_column(label, dataset, column) if column.name == "split" else column for column in columns]
         rows += to_rows(label, dataset_records(label, dataset, columns), split, beside, args)
     return Corpus(source, rows, grouped_by(args))
