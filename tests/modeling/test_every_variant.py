@@ -89,6 +89,10 @@ def test_answers_depend_on_neither_batch_nor_padding_nor_labels(model):
     assert_close(logits(model, **inputs | {"input_ids": other_padding}), together)
 
 
+def test_a_large_batch_of_mixed_lengths_gives_each_question_its_own_answer(model):
+    assert_close(logits(model, **batch(ROWS * 12)), logits(model, **batch()).repeat(12, 1), atol=1e-4, rtol=1e-3)
+
+
 @pytest.mark.parametrize("repeats", [1, 2])
 def test_a_large_batch_of_mixed_or_repeated_questions_gives_what_small_ones_give(model, repeats):
     rows = [row | {"question": f"{word} {row['question']}"} for word in WORDS.split()[:12] for row in ROWS[::2]]
