@@ -23,6 +23,7 @@ setup(
         "captum>=0.8",
         "datasets>=5",
         "evaluate",
+        "filelock",
         "jinja2",
         "matplotlib",
         "openpyxl",
@@ -44,6 +45,17 @@ setup(
     extras_require={
         "demo": ["gradio>=6.34"],
         "word-vectors": ["gensim"],
-        "dev": ["gensim", "gradio>=6.34", "hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"],
+        "dev": [
+            "gensim",
+            "gradio>=6.34",
+            "hypothesis",
+            "mypy",
+            "peft",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
     },
 )

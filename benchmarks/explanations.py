@@ -16,9 +16,9 @@ from torch.nn import functional as F
 
 from clinvqa import VQAPipeline
 from clinvqa.checkpoints import load_pipeline
-from clinvqa.data.annotations import BOX, read_annotations
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.phantom import lesion_boxes
+from clinvqa.data.readers.phantom import lesion_boxes
+from clinvqa.data.video.annotations import BOX, read_annotations
 from clinvqa.evaluation.metrics import match
 from clinvqa.explanation import METHODS, Explainer, Explanation
 from clinvqa.training.provenance import splits_for

@@ -47,11 +47,11 @@ def measure(dataset: Path) -> str:
     start = time.perf_counter()
     splits = load_splits(DataArguments(str(dataset)))
     read = time.perf_counter()
-    audit(splits.table, splits.digests)
+    audit(splits)
     audited = time.perf_counter()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    questions = sum(splits.table.num_rows.values())
-    return f"{questions:>9,} {len(splits.digests):>8,} {read - start:>8.1f} {audited - read:>8.1f} {peak / 1e9:>8.2f}"
+    questions = len(splits.rows)
+    return f"{questions:>9,} {splits.rows['image'].nunique():>8,} {read - start:>8.1f} {audited - read:>8.1f} {peak / 1e9:>8.2f}"
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ from timing import HEADER, Race
 import clinvqa
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli.ask import answer_frames
-from clinvqa.data.video import sample_frames
+from clinvqa.data.video.sampling import sample_frames
 from clinvqa.explanation import Explainer
 from clinvqa.process import has_fast_bf16
 from clinvqa.training.building import starting_model

@@ -12,7 +12,7 @@ from pydicom.examples import ct
 from tiny import tiny_image
 
 from clinvqa.cli import main
-from clinvqa.data.phantom import lesion_boxes
+from clinvqa.data.readers.phantom import lesion_boxes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,9 +8,9 @@ from datasets import ClassLabel, Dataset, DatasetDict
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.image_sets import list_images
 from clinvqa.data.loading import load_splits, read_dataset
-from clinvqa.data.phantom import lesion_boxes
+from clinvqa.data.readers.image_sets import list_images
+from clinvqa.data.readers.phantom import lesion_boxes
 from clinvqa.processing.images import read_image
 
 

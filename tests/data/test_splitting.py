@@ -2,8 +2,8 @@ import shutil
 from itertools import combinations
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from datasets import Dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,7 +25,7 @@ def number_of(row):
 
 def grouped(sizes):
     groups = [f"video {index}" for index, size in enumerate(sizes) for _ in range(size)]
-    return Dataset.from_dict({"group": groups, "id": range(len(groups))})
+    return pd.DataFrame({"group": groups, "id": range(len(groups))})
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -61,16 +61,14 @@ def test_split_by_names_what_the_dataset_has():
 def test_folds_test_each_row_once_and_cut_no_group(sizes, n, seed):
     tested = []
     for fold in folds(grouped(sizes), n, seed):
-        groups = [set(split["group"][:]) for split in fold.values()]
-        assert all(groups)
-        assert sum(map(len, groups)) == len(sizes)
-        assert sum(fold.num_rows.values()) == sum(sizes)
-        tested += fold["test"]["id"][:]
+        assert set(fold["split"]) == {"train", "validation", "test"}
+        assert fold.groupby("group")["split"].nunique().max() == 1
+        tested += fold.query("split == 'test'")["id"].tolist()
     assert sorted(tested) == list(range(sum(sizes)))
 
 
 def test_five_videos_are_held_out_in_turn():
-    held_out = [fold["test"].unique("group") for fold in folds(grouped([3, 50, 4, 5, 6]), 5, 0)]
+    held_out = [list(set(fold.query("split == 'test'")["group"])) for fold in folds(grouped([3, 50, 4, 5, 6]), 5, 0)]
     assert sorted(held_out) == [[f"video {index}"] for index in range(5)]
     with pytest.raises(InputError, match="6 folds from 5"):
         folds(grouped([1] * 5), 6, 0)
@@ -78,6 +76,5 @@ def test_five_videos_are_held_out_in_turn():
 
 def test_random_splits_are_80_20_by_question():
     first, second = random_splits(grouped([100]), 2, 0)
-    assert first.num_rows == {"train": 71, "validation": 9, "test": 20}
-    assert_apart(first, lambda row: row["id"])
-    assert first["test"]["id"][:] != second["test"]["id"][:]
+    assert first["split"].value_counts().to_dict() == {"train": 71, "validation": 9, "test": 20}
+    assert not first.equals(second)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.loading import load_splits, read_dataset
-from clinvqa.data.table_files import read_table_file
+from clinvqa.data.tables.files import read_table_file
 
 HEADER = ["image", "question", "answer"]
 ROWS = [

@@ -7,7 +7,7 @@ from PIL import Image, ImageFilter
 
 from clinvqa.cli import main
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.video import is_video, sample_frames
+from clinvqa.data.video.sampling import is_video, sample_frames
 
 
 def film(path, images, rate=1, codec="mpeg4"):

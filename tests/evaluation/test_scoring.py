@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from clinvqa import InputError
-from clinvqa.data.spreadsheet import from_cell, to_cell, write_csv
+from clinvqa.data.tables.spreadsheet import from_cell, to_cell, write_csv
 from clinvqa.evaluation import vqa_accuracy
 from clinvqa.evaluation.baselines import question_only_answers, shuffled_images
 from clinvqa.evaluation.calibration import calibration_error, fit_calibration

@@ -8,7 +8,7 @@ from alone import run_without_clinvqa
 from tiny import tiny_model, tiny_processor
 
 from clinvqa import InputError, VQAPipeline
-from clinvqa.data.spreadsheet import from_cell
+from clinvqa.data.tables.spreadsheet import from_cell
 
 PARTS = {
     "model": tiny_model,

@@ -15,7 +15,7 @@ from transformers import AutoModel
 from clinvqa import InputError, VQAProcessor
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli import main
-from clinvqa.data.spreadsheet import from_cell
+from clinvqa.data.tables.spreadsheet import from_cell
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.processing.images import read_image
 from clinvqa.training.recipe import RECIPES, shipped_names

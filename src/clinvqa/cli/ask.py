@@ -8,7 +8,7 @@ from itertools import islice, product
 from typing import Any
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.video import is_video, sample_frames
+from clinvqa.data.video.sampling import is_video, sample_frames
 from clinvqa.processing.images import read_image
 
 FRAMES_ON_A_GPU = 16

@@ -8,7 +8,7 @@ from dataclasses import fields
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import check_rows
 from clinvqa.data.loading import load_splits, read_corpus
-from clinvqa.data.table import to_table
+from clinvqa.data.table import Splits, to_frame
 from clinvqa.evaluation.audit import Audit, audit
 
 
@@ -33,9 +33,9 @@ def main(argv: Sequence[str]) -> None:
 
 def _audit(args: DataArguments) -> Audit:
     if args.split_by:
-        splits = load_splits(args)
-        return audit(splits.table, splits.digests)
-    rows = read_corpus(args).rows
-    findings = check_rows(rows)
-    table = to_table(row for row in rows if not (args.skip_bad_rows and row in findings.faults))
-    return audit(table, findings.digests, sorted(findings.unreadable.values()), list(findings.faults.values()))
+        return audit(load_splits(args))
+    corpus = read_corpus(args)
+    findings = check_rows(corpus.rows)
+    rows = [row for row in corpus.rows if not (args.skip_bad_rows and row in findings.faults)]
+    splits = Splits(to_frame(rows, findings.digests), corpus.source, headings=corpus.headings)
+    return audit(splits, sorted(findings.unreadable.values()), list(findings.faults.values()))

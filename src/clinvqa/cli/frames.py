@@ -10,8 +10,8 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.frame_quality import MIN_SHARPNESS, MIN_VISIBLE, frame_fault
-from clinvqa.data.video import sample_frames
+from clinvqa.data.video.frame_quality import MIN_SHARPNESS, MIN_VISIBLE, frame_fault
+from clinvqa.data.video.sampling import sample_frames
 
 INDEX_NAME = "frames.jsonl"
 

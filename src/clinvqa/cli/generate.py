@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.generation import TABLE_NAME, generate
-from clinvqa.data.question_templates import DEFAULT_TEMPLATES, read_templates
+from clinvqa.data.video.generation import TABLE_NAME, generate
+from clinvqa.data.video.question_templates import DEFAULT_TEMPLATES, read_templates
 
 
 def main(argv: Sequence[str]) -> None:

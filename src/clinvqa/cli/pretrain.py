@@ -9,7 +9,7 @@ from transformers import set_seed
 from clinvqa.configuration.base import backbone_config
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
-from clinvqa.data.image_sets import list_images
+from clinvqa.data.readers.image_sets import list_images
 from clinvqa.modeling.backbones import fill_backbone, load_backbone
 from clinvqa.process import tune_process
 from clinvqa.processing.processor import image_processor_for

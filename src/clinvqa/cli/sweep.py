@@ -7,8 +7,8 @@ from pathlib import Path
 from accelerate import PartialState
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.spreadsheet import write_csv
 from clinvqa.data.table import SPLITS
+from clinvqa.data.tables.spreadsheet import write_csv
 from clinvqa.process import tune_process
 from clinvqa.training.recipe import shipped_names
 from clinvqa.training.sweep import SWEEPS, Protocol, read_variants, run_sweep, tabulate

@@ -53,7 +53,7 @@ def main(argv: Sequence[str]) -> None:
 def train(experiment: Experiment, resume_from: str | None) -> VQAPipeline:
     args = experiment.settings.run
     if args.should_save:
-        logger.info(audit(experiment.splits.table, experiment.splits.digests).summary())
+        logger.info(audit(experiment.splits).summary())
     model, processor = experiment.train(resume_from)
     if args.do_predict:
         experiment.evaluate(model, processor, "test")

@@ -1,7 +1,6 @@
 """From `--dataset` to checked splits."""
 
 import logging
-from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
@@ -10,26 +9,18 @@ from datasets import DatasetDict
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import Findings, check_rows, describe_faults
-from clinvqa.data.hub import is_saved_dataset, read_hub
-from clinvqa.data.phantom import read_phantom
+from clinvqa.data.readers.hub import is_saved_dataset, read_hub
+from clinvqa.data.readers.phantom import read_phantom
+from clinvqa.data.readers.surgical import is_endovis, is_pitvqa, read_endovis, read_pitvqa
+from clinvqa.data.readers.user_tables import read_user_tables
+from clinvqa.data.readers.vqa_med import is_vqa_med, read_vqa_med
+from clinvqa.data.readers.vqa_rad import is_vqa_rad, read_vqa_rad
 from clinvqa.data.splits import TEST_SHARE, VALIDATION_SHARE, hold_out
-from clinvqa.data.surgical import is_endovis, is_pitvqa, read_endovis, read_pitvqa
-from clinvqa.data.table import Corpus, Row, Source, to_table
-from clinvqa.data.user_tables import read_user_tables
-from clinvqa.data.vqa_med import is_vqa_med, read_vqa_med
-from clinvqa.data.vqa_rad import is_vqa_rad, read_vqa_rad
+from clinvqa.data.table import Corpus, Row, Splits, to_frame
 
 logger = logging.getLogger(__name__)
 
 LAYOUTS = {is_vqa_rad: read_vqa_rad, is_vqa_med: read_vqa_med, is_pitvqa: read_pitvqa, is_endovis: read_endovis}
-
-
-@dataclass
-class Splits:
-    table: DatasetDict
-    skipped: int  # rows left out by --skip_bad_rows
-    digests: dict[str, str]  # image reference -> hash of its pixels
-    source: Source
 
 
 def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
@@ -59,7 +50,8 @@ def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
 
 def read_dataset(args: DataArguments) -> DatasetDict:
     """The table with the splits that the source gives, unchecked. A source without splits is all `train`."""
-    return to_table(read_corpus(args).rows)
+    corpus = read_corpus(args)
+    return Splits(to_frame(corpus.rows, {}), corpus.source).table
 
 
 def load_splits(args: DataArguments, *, for_training: bool = True, digests: dict[str, str] | None = None) -> Splits:
@@ -85,7 +77,7 @@ def load_splits(args: DataArguments, *, for_training: bool = True, digests: dict
             row.split = "train"
     if cuts:
         _cut_missing_splits(corpus, rows, args)
-    return Splits(to_table(rows), len(findings.faults), findings.digests, corpus.source)
+    return Splits(to_frame(rows, findings.digests), corpus.source, len(findings.faults), corpus.headings)
 
 
 def _report(headline: str, findings: Findings, skip: bool) -> None:

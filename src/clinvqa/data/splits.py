@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from datasets import Dataset, DatasetDict
+import pandas as pd
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.table import from_arrow
 
 TEST_SHARE = 0.15
 VALIDATION_SHARE = 0.11
@@ -31,9 +30,9 @@ def hold_out(groups: Sequence[str], share: float, seed: int) -> np.ndarray:
     return np.array([group in chosen for group in groups])
 
 
-def folds(table: Dataset, n: int, seed: int) -> Iterator[DatasetDict]:
+def folds(table: pd.DataFrame, n: int, seed: int) -> Iterator[pd.DataFrame]:
     """Grouped k-fold: each group is tested once, and each fold cuts its validation split from its training rows."""
-    groups = _groups(table)
+    groups = table["group"].tolist()
     sizes = Counter(groups)
     if not 2 <= n <= len(sizes):
         raise InputError(f"cannot cut {n} folds from {len(sizes)} patients, videos or images; choose 2 to that many")
@@ -45,24 +44,18 @@ def folds(table: Dataset, n: int, seed: int) -> Iterator[DatasetDict]:
     return (_cut(table, groups, row_folds == fold, seed + fold) for fold in range(n))
 
 
-def random_splits(table: Dataset, n: int, seed: int) -> Iterator[DatasetDict]:
+def random_splits(table: pd.DataFrame, n: int, seed: int) -> Iterator[pd.DataFrame]:
     """`n` random 80/20 splits by question, as in the joint-embedding paper. Images are shared between the sides."""
     questions = [str(index) for index in range(len(table))]
     for repeat in range(seed, seed + n):
         yield _cut(table, questions, hold_out(questions, 0.2, repeat), repeat)
 
 
-def _cut(table: Dataset, groups: Sequence[str], test: np.ndarray, seed: int) -> DatasetDict:
+def _cut(table: pd.DataFrame, groups: Sequence[str], test: np.ndarray, seed: int) -> pd.DataFrame:
     rest = np.flatnonzero(~test).tolist()
     validation = np.zeros_like(test)
     validation[rest] = hold_out([groups[index] for index in rest], VALIDATION_SHARE, seed)
-    rows = table.with_format("arrow")[:]
-    masks = {"train": ~(test | validation), "validation": validation, "test": test}
-    return DatasetDict({name: from_arrow(rows.filter(mask)) for name, mask in masks.items()})
-
-
-def _groups(table: Dataset) -> list[str]:
-    return table.with_format("arrow")[:]["group"].to_pylist()
+    return table.assign(split=np.select([test, validation], ["test", "validation"], "train"))
 
 
 def _shuffled(sizes: Counter[str], seed: int) -> list[str]:

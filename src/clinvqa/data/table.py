@@ -1,16 +1,18 @@
 """The rows that every reader gives, and the table that they become."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import TypeAlias
 
-import pyarrow as pa
+import pandas as pd
 from datasets import Dataset, DatasetDict, Features, List, Value
-from datasets.fingerprint import generate_random_fingerprint
-from datasets.table import InMemoryTable
 
 from clinvqa.processing.answers import normalize_answer
 
+InMemory: TypeAlias = pd.DataFrame | Dataset | DatasetDict
+
+OTHER = "other:"  # stands before the heading of each of the user's other columns
 SPLITS = ("train", "validation", "test")
 FEATURES = Features(
     {
@@ -38,6 +40,7 @@ class Row:
     category: str = ""
     group: str = ""  # empty if nothing but the image ties questions together
     fault: str = ""
+    others: Mapping[str, str] | None = None  # the cells of the user's other columns, by heading
 
     def __post_init__(self) -> None:
         self.answer_type = self.answer_type or _answer_type(self.answers[0] if self.answers else "")
@@ -61,24 +64,38 @@ class Corpus:
     rows: list[Row]
     grouped_by: str = "image"  # what `Row.group` holds, by the name that `--split_by` knows
     pick_validation: Callable[[int], Iterable[Row]] | None = None  # from a seed, in place of the cut by group
+    headings: dict[str, str] = field(default_factory=dict)  # the heading that was taken for "image", "answer", …
 
 
-def to_table(rows: Iterable[Row]) -> DatasetDict:
-    splits: dict[str, list[Row]] = {name: [] for name in SPLITS}
-    for row in rows:
-        splits[row.split or "train"].append(row)
-    return DatasetDict({name: _to_dataset(members) for name, members in splits.items() if members})
+@dataclass(frozen=True)
+class Splits:
+    """A checked dataset. `rows` has the columns of `FEATURES`, `digest`, `split`, and those that start with `OTHER`."""
+
+    rows: pd.DataFrame
+    source: Source
+    skipped: int = 0  # rows left out by --skip_bad_rows
+    headings: Mapping[str, str] = field(default_factory=dict)
+
+    def __getitem__(self, split: str) -> pd.DataFrame:
+        """The rows of one split, which may be none."""
+        return self.rows[self.rows["split"] == split].reset_index(drop=True)
+
+    @cached_property
+    def table(self) -> DatasetDict:
+        """The rows for code that works with `datasets`."""
+        parts = {split: self[split][list(FEATURES)] for split in SPLITS}
+        return DatasetDict({split: Dataset.from_pandas(rows, FEATURES) for split, rows in parts.items() if len(rows)})
 
 
-def from_arrow(table: pa.Table) -> Dataset:
-    # A fingerprint names cache files, which a table in memory has none of. Computing one would copy the table.
-    return Dataset(InMemoryTable(table), fingerprint=generate_random_fingerprint())
-
-
-def _to_dataset(rows: list[Row]) -> Dataset:
-    columns = {name: [getattr(row, name) for row in rows] for name in FEATURES}
-    columns["group"] = [row.group or row.image for row in rows]
-    return from_arrow(pa.table(columns, schema=FEATURES.arrow_schema))
+def to_frame(rows: Sequence[Row], digests: Mapping[str, str]) -> pd.DataFrame:
+    """An image without a digest counts by its name."""
+    frame = pd.DataFrame({name: [getattr(row, name) for row in rows] for name in FEATURES})
+    frame["digest"] = [digests.get(row.image, row.image) for row in rows]
+    frame["group"] = frame["group"].mask(frame["group"] == "", frame["digest"])
+    frame["split"] = [row.split or "train" for row in rows]
+    if any(row.others for row in rows):
+        frame = frame.join(pd.DataFrame([row.others or {} for row in rows]).fillna("").add_prefix(OTHER))
+    return frame
 
 
 @lru_cache(maxsize=4096)

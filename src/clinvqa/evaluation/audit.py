@@ -1,14 +1,15 @@
 """What a dataset holds, and what in it would make a score misleading."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import combinations
 from typing import Any
 
-from datasets import Dataset, DatasetDict
+import pandas as pd
 
+from clinvqa.data.table import SPLITS, Splits
 from clinvqa.processing.answers import normalize_answer
 
 ANSWERS_SHOWN = 10
@@ -93,11 +94,8 @@ class Audit:
         return "\n".join([*lines, *(f"  {message}" for message in self.bad_rows)])
 
 
-def audit(
-    table: DatasetDict, digests: Mapping[str, str], unreadable: Sequence[str] = (), bad_rows: Sequence[str] = ()
-) -> Audit:
-    """Audit a table. `digests` tells images apart by content; an image without one counts by its name."""
-    splits = {str(name): _Split(split, digests) for name, split in table.items()}
+def audit(data: Splits, unreadable: Sequence[str] = (), bad_rows: Sequence[str] = ()) -> Audit:
+    splits = {name: _Split(rows) for name in SPLITS if len(rows := data[name])}
     held_out = {name: split for name, split in splits.items() if name != "train" and split.answer_counts}
     return Audit(
         splits={name: split.counts() for name, split in splits.items()},
@@ -119,7 +117,7 @@ def audit(
 class _Split:
     """The tallies of one split, taken in one pass."""
 
-    def __init__(self, split: Dataset, digests: Mapping[str, str]) -> None:
+    def __init__(self, rows: pd.DataFrame) -> None:
         normalize = cache(normalize_answer)
         self.images: set[str] = set()
         self.groups: set[str] = set()
@@ -127,20 +125,18 @@ class _Split:
         self.answer_counts: Counter[str] = Counter()
         self.accepted: Counter[tuple[str, tuple[str, ...]]] = Counter()  # by answer type and accepted answers
         self.asked: dict[tuple[str, str], tuple[str, ...]] = defaultdict(tuple)  # (image, question) -> its answers
-        names = ("image", "question", "answers", "answer_type", "category", "group")
-        for batch in split.with_format("arrow").iter(10_000):
-            columns = (batch[name].to_pylist() for name in names)
-            for reference, question, spellings, answer_type, category, group in zip(*columns, strict=True):
-                image, answers = digests.get(reference, reference), tuple(map(normalize, spellings))
-                self.images.add(image)
-                self.groups.add(image if group == reference else group)
-                self.categories[category] += 1
-                self.accepted[answer_type, answers] += 1
-                key = image, normalize(question).rstrip("? ")
-                if answers:
-                    self.answer_counts[answers[0]] += 1
-                    if answers[0] not in self.asked[key]:
-                        self.asked[key] += answers[:1]
+        names = ("digest", "question", "answers", "answer_type", "category", "group")
+        for image, question, spellings, answer_type, category, group in rows[list(names)].to_numpy():
+            answers = tuple(map(normalize, spellings))
+            self.images.add(image)
+            self.groups.add(group)
+            self.categories[category] += 1
+            self.accepted[answer_type, answers] += 1
+            key = image, normalize(question).rstrip("? ")
+            if answers:
+                self.answer_counts[answers[0]] += 1
+                if answers[0] not in self.asked[key]:
+                    self.asked[key] += answers[:1]
 
     def counts(self) -> SplitCounts:
         questions, answered = self.accepted.total(), self.answer_counts.total()

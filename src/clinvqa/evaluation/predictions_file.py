@@ -7,8 +7,8 @@ import pandas as pd
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checks import describe_faults
-from clinvqa.data.spreadsheet import from_cell
-from clinvqa.data.table_files import read_table_file
+from clinvqa.data.tables.files import read_table_file
+from clinvqa.data.tables.spreadsheet import from_cell
 from clinvqa.processing.answers import normalize_answer
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
-from datasets import Dataset
 from transformers import set_seed
 
 from clinvqa.configuration.errors import InputError
@@ -36,7 +35,8 @@ class Experiment:
             "validation": args.max_eval_samples,
             "test": args.max_predict_samples,
         }
-        self.rows = {str(name): sample(split, limits[str(name)]) for name, split in self.splits.table.items()}
+        self.rows = {name: sample(rows, limit) for name, limit in limits.items() if len(rows := self.splits[name])}
+        self.digests = dict(self.splits.rows[["image", "digest"]].to_numpy())
 
     def train(self, resume_from: str | None = None) -> tuple[VQAModel, VQAProcessor]:
         """Trains, then calibrates on the validation split. A refit keeps that calibration and those figures."""
@@ -61,7 +61,7 @@ class Experiment:
         if resume_from:
             require_same_model(model.config, resume_from)
         self.training_figures, self.history = fit(
-            model, processor, train, validation, self.splits.digests, self.settings, resume_from
+            model, processor, train, validation, self.digests, self.settings, resume_from
         )
         return model, processor
 
@@ -69,7 +69,7 @@ class Experiment:
         args = self.settings.run
         if split in self.rows and args.should_save:  # one process answers, so each question counts once
             self.seen_images = Seen.load(model.config.trained_on, self.settings.data).images
-            collator = Collator(model.to(args.device), processor, self.splits.digests, feature_cache(self.settings))
+            collator = Collator(model.to(args.device), processor, self.digests, feature_cache(self.settings))
             self.evaluations[split] = assess(
                 collator, self.rows[split], self.rows.get("train"), args.eval_batch_size, calibrate
             )
@@ -94,9 +94,8 @@ class Experiment:
         return figures
 
 
-def sample(split: Dataset, limit: int | None) -> pd.DataFrame:
+def sample(rows: pd.DataFrame, limit: int | None) -> pd.DataFrame:
     """The same rows in every run, drawn at random: files are often sorted by category."""
-    rows = split.to_pandas()
     return (
         rows
         if limit is None or limit >= len(rows)

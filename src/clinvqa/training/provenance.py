@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from datasets import Dataset, DatasetDict
 
 from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.data.loading import Splits, load_splits
-from clinvqa.data.table import FEATURES
+from clinvqa.data.table import SPLITS
 from clinvqa.processing.answers import normalize_answer
 from clinvqa.training.feature_store import fingerprint
 
@@ -57,26 +56,25 @@ class Seen:
         write_whole(cache_folder("trained", args.cache_dir) / fingerprint(text), text.encode())
         return fingerprint(text)
 
-    def knows(self, rows: pd.DataFrame, splits: Splits) -> pd.Series:
+    def knows(self, rows: pd.DataFrame) -> pd.Series:
         """For each row, whether it has an answer and was trained on."""
-        return pd.Series(row_keys(rows, splits)).isin(self.rows) & (rows["answers"].map(len) > 0)
+        return pd.Series(row_keys(rows)).isin(self.rows) & (rows["answers"].map(len) > 0)
 
 
-def row_keys(rows: pd.DataFrame, splits: Splits) -> list[str]:
-    pairs = zip(rows["image"], rows["question"], strict=True)
-    return [fingerprint(splits.digests[image], normalize_answer(question))[:16] for image, question in pairs]
+def row_keys(rows: pd.DataFrame) -> list[str]:
+    pairs = zip(rows["digest"], rows["question"], strict=True)
+    return [fingerprint(digest, normalize_answer(question))[:16] for digest, question in pairs]
 
 
 def dataset_key(splits: Splits) -> str:
     """The same for any cut of one dataset, wherever its files lie."""
-    parts = [split.to_pandas() for split in splits.table.values()]
-    return fingerprint(*sorted(key for rows in parts for key in row_keys(rows[rows["answers"].map(len) > 0], splits)))
+    return fingerprint(*sorted(row_keys(splits.rows[splits.rows["answers"].map(len) > 0])))
 
 
 def table_key(splits: Splits) -> str:
     """Changes with the cut and the answers too."""
-    parts = (split.to_pandas() for split in splits.table.values())
-    return fingerprint(*(str([row_keys(rows, splits), rows["answers"].map(list).tolist()]) for rows in parts))
+    parts = (splits[split] for split in SPLITS if len(splits[split]))
+    return fingerprint(*(str([row_keys(rows), rows["answers"].map(list).tolist()]) for rows in parts))
 
 
 def record_training(
@@ -84,8 +82,8 @@ def record_training(
 ) -> TrainedOn:
     """The config's `trained_on`."""
     seen = Seen.load(earlier, args)
-    seen.images |= {splits.digests[image] for image in train["image"].unique()}
-    seen.rows |= set(row_keys(train, splits))
+    seen.images |= set(train["digest"])
+    seen.rows |= set(row_keys(train))
     cut = {"split_by": args.split_by, "split_seed": args.split_seed, "group_column": args.group_column}
     return {"dataset": dataset_key(splits), "cut": cut, "refit": refit, "rows": seen.save(args)}
 
@@ -99,20 +97,20 @@ def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) 
     trained_on = recall(checkpoint, args)
     splits = load_splits(args, for_training=for_training and not trained_on)
     if trained_on:
-        given_test = {"train", "test"} <= splits.table.keys() and not args.split_by
+        given_test = {"train", "test"} <= set(splits.rows["split"]) and not args.split_by
         if own := trained_on["dataset"] == dataset_key(splits) and not args.split_by:
             logger.info("The model was trained on this dataset, so it is cut as it was then")
             args = replace(args, **trained_on["cut"])
         if own or (for_training and not args.split_by):
-            splits = load_splits(args, digests=splits.digests)
+            splits = load_splits(args, digests=dict(splits.rows[["image", "digest"]].to_numpy()))
         seen = Seen.load(trained_on, args)
         if not (own or seen.rows):
             logger.warning("%s has no %s: any rows that it was trained on are scored too", checkpoint, SEEN_FILE)
-        rows = all_rows(splits)
-        moved = seen.knows(rows, splits) & rows["split"].isin(["validation"] if given_test else ["validation", "test"])
+        rows = splits.rows
+        moved = seen.knows(rows) & rows["split"].isin(["validation"] if given_test else ["validation", "test"])
         moved |= (rows["split"] == "validation") & (own and trained_on["refit"])
         splits = moved_to_training(splits, rows, moved)
-    if splits.table.keys() <= {"train"} or (for_training and "validation" not in splits.table):
+    if set(splits.rows["split"]) <= {"train"} or (for_training and "validation" not in set(splits.rows["split"])):
         raise InputError(f"{args.dataset} has no held-out questions that the model was not trained on.")
     return splits, args
 
@@ -121,7 +119,7 @@ def require_unseen(splits: Splits, checkpoint: str | None, args: DataArguments) 
     """For folds and random splits, which may put any row in a test split."""
     if not (trained_on := recall(checkpoint, args)):
         return
-    known = Seen.load(trained_on, args).knows(all_rows(splits), splits)
+    known = Seen.load(trained_on, args).knows(splits.rows)
     if known.any() or trained_on["dataset"] == dataset_key(splits):
         raise InputError(f"{checkpoint} was trained on rows of {args.dataset}, which new cuts would test it on.")
 
@@ -135,14 +133,8 @@ def recall(checkpoint: str | None, args: DataArguments) -> TrainedOn | None:
     return read_config(checkpoint).get("trained_on")
 
 
-def all_rows(splits: Splits) -> pd.DataFrame:
-    return pd.concat([split.to_pandas().assign(split=name) for name, split in splits.table.items()], ignore_index=True)
-
-
 def moved_to_training(splits: Splits, rows: pd.DataFrame, moved: pd.Series) -> Splits:
     if not moved.any():
         return splits
     logger.info("%s held-out questions are not scored, since the model was trained on them", moved.sum())
-    parts = rows.drop(columns="split").groupby(rows["split"].mask(moved, "train"))
-    table = {name: Dataset.from_pandas(part, FEATURES, preserve_index=False) for name, part in parts}
-    return replace(splits, table=DatasetDict(table))
+    return replace(splits, rows=rows.assign(split=rows["split"].mask(moved, "train")))

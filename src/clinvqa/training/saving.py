@@ -7,7 +7,7 @@ from pathlib import Path
 from huggingface_hub import HfApi
 
 from clinvqa.configuration.export import remote_code
-from clinvqa.data.spreadsheet import write_csv
+from clinvqa.data.tables.spreadsheet import write_csv
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.card import model_card
 from clinvqa.reporting.report import html_report
@@ -75,7 +75,7 @@ def describe(experiment: Experiment) -> Run:
         parts = [model.model_name_or_path]
     if settings.run.predictions_file:  # some other model's answers
         parts = []
-    seen = {name: {splits.digests[image] for image in rows["image"].unique()} for name, rows in experiment.rows.items()}
+    seen = {name: set(rows["digest"]) for name, rows in experiment.rows.items()}
     test = seen.get("test", set())
     return Run(
         name=(settings.run.hub_model_id or Path(settings.run.output_dir).resolve().name),

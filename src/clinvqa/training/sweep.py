@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from datasets import concatenate_datasets
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
@@ -49,11 +48,10 @@ class Protocol:
             return {"": splits_for(data, checkpoint, for_training=True)[0]}
         splits = load_splits(data)
         require_unseen(splits, checkpoint, data)
-        rows = concatenate_datasets([splits.table[name] for name in self.pool])
-        rows = rows.filter(bool, input_columns="answers", keep_in_memory=True)
+        rows = splits.rows[splits.rows["split"].isin(self.pool) & (splits.rows["answers"].map(len) > 0)]
         name, cut = ("fold", folds) if self.folds else ("split", random_splits)
         tables = cut(rows, self.folds or self.random_splits or 0, data.split_seed)
-        return {f"{name}-{number}-": replace(splits, table=table) for number, table in enumerate(tables)}
+        return {f"{name}-{number}-": replace(splits, rows=table) for number, table in enumerate(tables)}
 
 
 def read_variants(name: str, flags: Sequence[str]) -> dict[str, list[str]]:

@@ -116,7 +116,7 @@ def _split(text: str, delimiter: str, strictly_for: Path | None = None) -> Itera
 
 
 def _read_workbook(path: Path, columns: Sequence[Column]) -> Iterator[Record]:
-    from clinvqa.data.workbooks import read_sheets  # openpyxl is slow to import
+    from clinvqa.data.tables.workbooks import read_sheets  # openpyxl is slow to import
 
     sheets = {title: list(enumerate(map(_to_cell, rows), 1)) for title, rows in read_sheets(path).items()}
     found = {

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checks import describe_faults
-from clinvqa.data.columns import HEADINGS
 from clinvqa.data.image_files import ImageFinder
-from clinvqa.data.table_files import Column, read_records
+from clinvqa.data.tables.columns import HEADINGS
+from clinvqa.data.tables.files import Column, read_records
 
 BOX = ("x", "y", "width", "height")
 SYNONYMS = {"instrument": ["tool"], "action": ["verb"], "operation_note": ["note"], "width": ["w"], "height": ["h"]}

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.pipe_files import read_pipes
 from clinvqa.data.table import Corpus, Row, Source
+from clinvqa.data.tables.pipe_files import read_pipes
 
 PITVQA = Source("PitVQA", credit="He et al., MICCAI 2024")
 PITVQA_FILES = "QA/video_*/*.txt"

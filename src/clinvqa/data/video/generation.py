@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.annotations import Frame, read_annotations
-from clinvqa.data.question_templates import Template, Templates, fields_in
+from clinvqa.data.video.annotations import Frame, read_annotations
+from clinvqa.data.video.question_templates import Template, Templates, fields_in
 from clinvqa.processing.answers import normalize_answer
 
 TABLE_NAME = "questions.jsonl"

@@ -7,7 +7,7 @@ from string import Formatter
 import yaml
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.table_files import read_text
+from clinvqa.data.tables.files import read_text
 
 DEFAULT_TEMPLATES = Path(__file__).parent / "templates" / "surgery.yaml"
 

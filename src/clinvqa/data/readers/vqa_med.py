@@ -7,8 +7,8 @@ from pathlib import Path
 
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.image_files import ImageFinder
-from clinvqa.data.pipe_files import read_pipes
 from clinvqa.data.table import Corpus, Row, Source
+from clinvqa.data.tables.pipe_files import read_pipes
 
 SOURCE = Source("VQA-Med 2019", credit="Ben Abacha et al., CLEF 2019 Working Notes", licence="CC BY 4.0")
 FILES = {

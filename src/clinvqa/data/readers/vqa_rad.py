@@ -7,10 +7,10 @@ from itertools import compress
 from pathlib import Path
 
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.columns import grouped_by, question_columns, to_rows
 from clinvqa.data.splits import VALIDATION_SHARE, hold_out
 from clinvqa.data.table import Corpus, Row, Source
-from clinvqa.data.table_files import Column, read_records
+from clinvqa.data.tables.columns import grouped_by, question_columns, to_rows
+from clinvqa.data.tables.files import Column, read_records
 from clinvqa.processing.answers import normalize_answer
 
 SOURCE = Source("VQA-RAD", credit="Lau et al., Scientific Data (2018)", licence="CC0 1.0")

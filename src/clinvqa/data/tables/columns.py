@@ -7,7 +7,7 @@ from pathlib import Path
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.image_files import ImageFinder, store_image
 from clinvqa.data.table import Row
-from clinvqa.data.table_files import Column, Record, heading_key
+from clinvqa.data.tables.files import Column, Record, heading_key
 from clinvqa.processing.images import is_url
 
 HEADINGS = {

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from clinvqa.data.table_files import read_text
+from clinvqa.data.tables.files import read_text
 
 
 def read_pipes(path: Path, layout: str) -> Iterator[tuple[int, list[str], str]]:

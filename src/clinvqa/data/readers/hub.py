@@ -9,12 +9,12 @@ import datasets
 from datasets import Dataset, DatasetDict
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data import vqa_med, vqa_rad
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.cache import cache_folder
-from clinvqa.data.columns import SPLIT_NAMES, grouped_by, question_columns, to_rows
+from clinvqa.data.readers import vqa_med, vqa_rad
 from clinvqa.data.table import Corpus, Row, Source
-from clinvqa.data.table_files import TABLE_SUFFIXES, Column, Record, arrow_records
+from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, to_rows
+from clinvqa.data.tables.files import TABLE_SUFFIXES, Column, Record, arrow_records
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SHORT_NAMES = {

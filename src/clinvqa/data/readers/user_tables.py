@@ -6,9 +6,9 @@ from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.columns import SPLIT_NAMES, grouped_by, question_columns, to_rows
 from clinvqa.data.table import SPLITS, Corpus, Row, Source
-from clinvqa.data.table_files import TABLE_SUFFIXES, read_records
+from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, to_rows
+from clinvqa.data.tables.files import TABLE_SUFFIXES, read_records
 
 logger = logging.getLogger(__name__)
 SHARD = re.compile(r"-\d+-of-\d+.*")

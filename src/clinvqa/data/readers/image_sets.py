@@ -6,11 +6,11 @@ from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checks import describe_faults, digest_images
-from clinvqa.data.columns import HEADINGS
-from clinvqa.data.hub import dataset_records, is_saved_dataset, open_dataset
 from clinvqa.data.image_files import IMAGE_SUFFIXES, ImageFinder, store_image
-from clinvqa.data.phantom import read_phantom
-from clinvqa.data.table_files import Column
+from clinvqa.data.readers.hub import dataset_records, is_saved_dataset, open_dataset
+from clinvqa.data.readers.phantom import read_phantom
+from clinvqa.data.tables.columns import HEADINGS
+from clinvqa.data.tables.files import Column
 from clinvqa.processing.dicom import is_dicom
 
 logger = logging.getLogger(__name__)

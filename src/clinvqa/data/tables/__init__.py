@@ -1,0 +1,1 @@
+"""Table files of every format, and what their columns mean."""

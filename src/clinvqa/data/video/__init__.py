@@ -1,0 +1,1 @@
+"""From surgical video to frames, and from their annotations to questions."""
