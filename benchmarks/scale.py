@@ -50,8 +50,8 @@ def measure(dataset: Path) -> str:
     audit(splits)
     audited = time.perf_counter()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    questions = len(splits.rows)
-    return f"{questions:>9,} {splits.rows['image'].nunique():>8,} {read - start:>8.1f} {audited - read:>8.1f} {peak / 1e9:>8.2f}"
+    questions, frames = len(splits.rows), splits.rows["image"].nunique()
+    return f"{questions:>9,} {frames:>8,} {read - start:>8.1f} {audited - read:>8.1f} {peak / 1e9:>8.2f}"
 
 
 def main() -> None:

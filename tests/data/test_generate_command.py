@@ -66,7 +66,7 @@ def test_mistakes_are_named(folder, capsys, annotations, templates, message):
 def test_cholect50_becomes_a_dataset_split_by_video(real_data, tmp_path):
     main(["generate", str(real_data / "cholect50" / "annotations.csv"), "--output_dir", str(tmp_path)])
     splits = load_splits(DataArguments(str(tmp_path)))
-    assert len(splits.digests) == 1128
+    assert splits.rows["image"].nunique() == 1128
     assert [len(split.unique("group")) for split in splits.table.values()] == [3, 1, 1]
     assert set(splits.table["train"]["category"][:]) == {
         "phase",

@@ -105,7 +105,7 @@ def test_a_mistyped_dataset_is_named(name):
 
 def test_phantom_answers_are_in_the_pixels():
     splits, boxes = load_splits(DataArguments()), lesion_boxes()
-    assert len(set(splits.digests.values())) == 400
+    assert splits.rows["digest"].nunique() == 400
     rows = splits.table["test"].to_list()
     assert {row["image"] for row in rows if row["category"] == "lesion"} == {row["image"] for row in rows} & set(boxes)
     for row in rows:

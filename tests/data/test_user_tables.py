@@ -136,7 +136,7 @@ def test_flags_name_other_columns_and_the_image_folder(folder, tmp_path_factory)
     flags = {"image_column": "Bild", "question_column": "frage", "answer_column": "Antwort"}
     with pytest.raises(InputError, match="--image_dir"):
         load_splits(DataArguments(str(path), **flags))
-    assert len(load_splits(DataArguments(str(path), image_dir=str(folder), **flags)).digests) == 5
+    assert load_splits(DataArguments(str(path), image_dir=str(folder), **flags)).rows["image"].nunique() == 5
 
 
 def test_a_folder_of_splits_whose_test_table_has_no_answers(folder):
