@@ -7,7 +7,8 @@ from dataclasses import fields
 
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import check_rows
-from clinvqa.data.loading import load_splits, read_corpus
+from clinvqa.data.loading import load_splits
+from clinvqa.data.readers.corpus import read_corpus
 from clinvqa.data.table import Splits, to_frame
 from clinvqa.evaluation.audit import Audit, audit
 
@@ -21,6 +22,8 @@ def main(argv: Sequence[str]) -> None:
     for flag in flags:
         if flag.type is bool:
             parser.add_argument(f"--{flag.name}", action="store_true", help=flag.metadata["help"])
+        elif flag.type in (list[str], list[str] | None):
+            parser.add_argument(f"--{flag.name}", nargs="+", default=argparse.SUPPRESS, help=flag.metadata["help"])
         else:
             kind = int if flag.type is int else str
             parser.add_argument(f"--{flag.name}", type=kind, default=flag.default, help=flag.metadata["help"])
