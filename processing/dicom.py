@@ -14,13 +14,20 @@ def is_dicom(head: bytes) -> bool:
     return head[128:132] == b"DICM" or head[:2] in (b"\x02\x00", b"\x08\x00")
 
 
-def read_dicom(file: BinaryIO, frame: int | None) -> Image.Image:
+def _pydicom() -> Any:
     try:
         import pydicom
-        from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
     except ImportError:
         raise InputError("is a DICOM file; `pip install pydicom` to read it") from None
+    return pydicom
 
+
+def count_dicom_frames(file: BinaryIO) -> int:
+    return int(_pydicom().dcmread(file, force=True, stop_before_pixels=True).get("NumberOfFrames") or 1)
+
+
+def read_dicom(file: BinaryIO, frame: int | None) -> Image.Image:
+    pydicom = _pydicom()
     scan = pydicom.dcmread(file, force=True, defer_size="1 MB")
     if "Rows" not in scan:
         raise InputError("is a DICOM file without an image")
@@ -28,22 +35,22 @@ def read_dicom(file: BinaryIO, frame: int | None) -> Image.Image:
     count = int(scan.get("NumberOfFrames") or 1)
     index = choose_frame(frame, count)
     if count > 1 and "TransferSyntaxUID" in scan.file_meta and not scan.file_meta.TransferSyntaxUID.is_deflated:
-        pixels = pixel_array(file, index=index)  # reads one frame, not the whole volume
+        pixels = pydicom.pixels.pixel_array(file, index=index)  # reads one frame, not the whole volume
     else:
         scan.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
-        pixels = pixel_array(scan, index=index)
+        pixels = pydicom.pixels.pixel_array(scan, index=index)
 
     if scan.PhotometricInterpretation == "PALETTE COLOR":
-        colours = apply_color_lut(pixels, scan)
+        colours = pydicom.pixels.apply_color_lut(pixels, scan)
         return from_array((colours >> 8 if colours.max() > 255 else colours).astype(np.uint8))
     if pixels.ndim == 3:
         return from_array(pixels)
     _adopt_frame_settings(scan, index)
-    values = apply_modality_lut(pixels, scan)
+    values = pydicom.pixels.apply_modality_lut(pixels, scan)
     if scan.get("VOILUTSequence"):
-        values = apply_voi_lut(np.rint(values).astype(np.int64), scan)
+        values = pydicom.pixels.apply_voi_lut(np.rint(values).astype(np.int64), scan)
     elif scan.get("WindowWidth"):
-        values = apply_voi_lut(values, scan)
+        values = pydicom.pixels.apply_voi_lut(values, scan)
     return from_array(-values.astype(np.float64) if scan.PhotometricInterpretation == "MONOCHROME1" else values)
 
 

@@ -5,19 +5,26 @@ import binascii
 import io
 import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, TypeAlias, Union
 
 import numpy as np
 from huggingface_hub import get_session
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ..configuration.errors import InputError
-from .dicom import is_dicom, read_dicom
+from .dicom import count_dicom_frames, is_dicom, read_dicom
 from .pixels import MAX_PIXELS, check_size, choose_frame, from_array, from_pillow
 
-ImageSource: TypeAlias = Image.Image | np.ndarray | bytes | str | os.PathLike[str]
+if TYPE_CHECKING:  # checking a dataset should not wait for torch to load
+    from torch import Tensor
 
+ImageSource: TypeAlias = Union[Image.Image, np.ndarray, "Tensor", bytes, IO[bytes], str, os.PathLike[str]]
+
+READER_VERSION = 1  # raise it when any file's pixels change, since caches of digests are keyed on it
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
 SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"BM", b"GIF8", b"RIFF", b"\0\0\0\x0cjP")
 MAX_DOWNLOAD_BYTES = 512 * 2**20
@@ -30,26 +37,35 @@ def read_image(source: ImageSource, frame: int | None = None, timeout: float = 3
     its bit depth or file format.
 
     Args:
-        source: A PIL image, an array, the bytes of a file, a path, an http(s) URL, a data URI or base64 text.
+        source: A path, an http(s) URL, a data URI, base64 text, the bytes of a file, an open binary file, a PIL image,
+            an array (channels last) or a tensor (channels first). An open file is read from its start, and is left
+            open where it was.
         frame: Which frame of a multi-frame file to read, from 0. A path or URL can name it too: `scan.dcm#3`.
         timeout: How many seconds to wait for a URL.
     """
-    if not isinstance(source, Image.Image | np.ndarray | bytes | str | os.PathLike):
-        raise InputError(
-            f"an image is a path, URL, base64 text, bytes, array or PIL image, not {type(source).__name__}"
-        )
-    try:
+    with _naming_faults(source):
         if isinstance(source, Image.Image):
             return _read_pillow(source, frame)
-        if isinstance(source, np.ndarray):
-            return from_array(source if frame is None else source[choose_frame(frame, len(source))])
-        if isinstance(source, bytes):
-            return _decode(io.BytesIO(source), frame)
-        location, named_frame = split_frame(os.fspath(source))
-        with _open(location, timeout) as file:
+        if _is_array(source):
+            frames = _array_frames(source)
+            if frame is None and len(frames) > 1:
+                raise InputError(f"has the shape {tuple(np.shape(source))}; of a volume or a batch, pass one slice")
+            return from_array(frames[choose_frame(frame, len(frames))])
+        file, named_frame = _open_source(source, timeout)
+        with file:
             return _decode(file, named_frame if frame is None else frame)
-    except Exception as error:  # decoders and HTTP clients report bad data with errors of every type
-        raise InputError(f"{_describe(source)}: {_explain(error)}") from error
+
+
+def count_frames(source: ImageSource, timeout: float = 30) -> int:
+    """How many frames `read_image` can choose from: 1 for an ordinary image. A `#3` after a file's name is ignored."""
+    with _naming_faults(source):
+        if isinstance(source, Image.Image):
+            return _count_pillow_frames(source)
+        if _is_array(source):
+            return len(_array_frames(source))
+        file, _ = _open_source(source, timeout)
+        with file:
+            return count_dicom_frames(file) if _holds_dicom(file) else _count_pillow_frames(_open_pillow(file))
 
 
 def split_frame(reference: str) -> tuple[str, int | None]:
@@ -62,6 +78,58 @@ def split_frame(reference: str) -> tuple[str, int | None]:
 
 def is_url(location: str) -> bool:
     return location[:8].lower().startswith(("http://", "https://"))
+
+
+@contextmanager
+def _naming_faults(source: ImageSource) -> Iterator[None]:
+    is_file = isinstance(source, bytes | str | os.PathLike) or hasattr(source, "read")
+    if not (is_file or isinstance(source, Image.Image) or _is_array(source)):
+        raise InputError(
+            "an image is a path, URL, base64 text, bytes, open file, array, tensor or PIL image, "
+            f"not {type(source).__name__}"
+        )
+    try:
+        yield
+    except Exception as error:  # decoders and HTTP clients report bad data with errors of every type
+        raise InputError(f"{_describe(source)}: {_explain(error)}") from error
+
+
+def _is_array(source: object) -> bool:
+    torch = sys.modules.get("torch")  # whoever has a tensor has imported it
+    return isinstance(source, np.ndarray) or (torch is not None and isinstance(source, torch.Tensor))
+
+
+def _array_frames(source: Any) -> np.ndarray:
+    """An array or a tensor as [frames, height, width] or [frames, height, width, channels]."""
+    pixels = source
+    if not isinstance(source, np.ndarray):
+        pixels = (source.double() if source.is_floating_point() else source).numpy(force=True)
+        if pixels.ndim > 2 and pixels.shape[-3] <= 4:
+            pixels = np.moveaxis(pixels, -3, -1)
+    is_one_image = pixels.ndim < 3 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    return pixels[None] if is_one_image else pixels
+
+
+def _open_source(source: Any, timeout: float) -> tuple[BinaryIO, int | None]:
+    """A file that is ours to close, and the frame that its name chooses."""
+    if isinstance(source, bytes):
+        return io.BytesIO(source), None
+    if isinstance(source, str | os.PathLike):
+        location, frame = split_frame(os.fspath(source))
+        return _open(location, timeout), frame
+    return io.BytesIO(_content_of(source)), None
+
+
+def _content_of(file: IO[bytes]) -> bytes:
+    if isinstance(file, io.TextIOBase):
+        raise InputError('is open as text; open it with the mode "rb"')
+    if not file.seekable():
+        return file.read()
+    position = file.tell()
+    file.seek(0)
+    content = file.read()
+    file.seek(position)
+    return content
 
 
 def _open(location: str, timeout: float) -> BinaryIO:
@@ -102,14 +170,25 @@ def _download(url: str, timeout: float) -> BinaryIO:
 
 
 def _decode(file: BinaryIO, frame: int | None) -> Image.Image:
+    if _holds_dicom(file):
+        return read_dicom(file, frame)
+    image = _open_pillow(file)
+    return _read_pillow(image, choose_frame(frame, _count_pillow_frames(image)))
+
+
+def _holds_dicom(file: BinaryIO) -> bool:
     head = file.read(132)
     file.seek(0)
-    if is_dicom(head):
-        return read_dicom(file, frame)
-    image = Image.open(file, formats=FORMATS)
+    return is_dicom(head)
+
+
+def _open_pillow(file: BinaryIO) -> Image.Image:
+    return Image.open(file, formats=FORMATS)
+
+
+def _count_pillow_frames(image: Image.Image) -> int:
     # The second picture in a camera's JPEG is a preview or a depth map.
-    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-    return _read_pillow(image, choose_frame(frame, count))
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
 
 
 def _read_pillow(image: Image.Image, frame: int | None) -> Image.Image:
@@ -120,7 +199,7 @@ def _read_pillow(image: Image.Image, frame: int | None) -> Image.Image:
     halved = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
     image = ImageOps.exif_transpose(image)
     if halved and (pixels := np.asarray(image)).max() < 64:
-        return from_array(pixels.astype(np.uint16))
+        return from_array(pixels.astype(np.uint16) << 8)
     return from_pillow(image)
 
 

@@ -44,10 +44,10 @@ def from_pillow(image: Image.Image) -> Image.Image:
 
 
 def from_array(pixels: np.ndarray) -> Image.Image:
-    """An image from an array of shape [height, width] or [height, width, 1, 3 or 4 channels]."""
+    """An image from an array of shape [height, width] or [height, width, 1 to 4 channels]."""
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
-    if pixels.ndim != 2 and not (pixels.ndim == 3 and pixels.shape[2] in (3, 4)):
+    if pixels.ndim != 2 and not (pixels.ndim == 3 and pixels.shape[2] in (2, 3, 4)):
         raise InputError(
             f"has the shape {pixels.shape}, not (height, width) or (height, width, channels); "
             "of a volume, pass one slice"
@@ -55,7 +55,19 @@ def from_array(pixels: np.ndarray) -> Image.Image:
     check_size(pixels.shape[1], pixels.shape[0])
     if pixels.ndim == 2:
         return _stretch(pixels)
-    return from_pillow(Image.fromarray(pixels if pixels.dtype == np.uint8 else _to_bytes(pixels[..., :3])))
+    return from_pillow(Image.fromarray(_colour_bytes(pixels)))
+
+
+def _colour_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Colours that were 8-bit, and are now fractions or wider numbers, get their old values back."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = pixels.min(), pixels.max()
+    if low >= 0 and high <= 1:
+        return np.rint(pixels * 255).astype(np.uint8)
+    if low >= 0 and high <= 255 and np.array_equal(pixels, np.rint(pixels)):
+        return pixels.astype(np.uint8)
+    return _to_bytes(pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., 0])
 
 
 def _stretch(grey: np.ndarray) -> Image.Image:

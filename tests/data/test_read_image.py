@@ -1,5 +1,7 @@
 import base64
 import io
+import subprocess
+import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -9,6 +11,7 @@ import gdcm
 import numpy as np
 import pydicom
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -16,7 +19,7 @@ from PIL import Image
 from pydicom import uid
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.processing.images import read_image
+from clinvqa.processing.images import count_frames, read_image
 
 SCAN = np.random.default_rng(0).integers(30, 201, (40, 48), dtype=np.uint8)  # does not span 0..255
 DEEP = SCAN.astype(np.uint16) * 16
@@ -66,6 +69,9 @@ SAME_SCAN = {
     "opaque alpha": lambda: encoded(Image.fromarray(SCAN).convert("LA")),
     "16-bit PIL image": lambda: Image.fromarray(DEEP),
     "array": lambda: SCAN[..., None] / 255,
+    "tensor": lambda: torch.from_numpy(SCAN)[None],
+    "tensor with gradients": lambda: torch.tensor(SCAN, dtype=torch.bfloat16, requires_grad=True),
+    "open file": lambda: io.BytesIO(dicom(DEEP)),
     "base64": lambda: base64.encodebytes(encoded(SCAN)).decode(),
     "data URI": lambda: "data:image/png;base64," + base64.b64encode(encoded(SCAN)).decode(),
     "DICOM": lambda: dicom(DEEP),
@@ -136,6 +142,31 @@ def test_colour_is_kept():
     np.testing.assert_allclose(pixels_of(dicom(ybr, "YBR_FULL")).astype(int), COLOUR, atol=3)
 
 
+def test_colour_tensors_have_their_channels_first():
+    colour = COLOUR // 2 + 20
+    tensor = torch.from_numpy(colour).permute(2, 0, 1)
+    for source in (tensor, tensor / 255, tensor.long(), tensor[None]):
+        np.testing.assert_array_equal(pixels_of(source), colour)
+
+
+def test_an_open_file_is_read_whole_and_left_as_it_was(tmp_path):
+    with (tmp_path / "scan").open("w+b") as file:
+        end = file.write(encoded(SCAN))
+        for _ in range(2):
+            np.testing.assert_array_equal(pixels_of(file), EXPECTED)
+            assert file.tell() == end
+    with (tmp_path / "scan").open() as file, pytest.raises(InputError, match='mode "rb"'):
+        read_image(file)
+
+
+def test_reading_an_image_does_not_import_torch():
+    program = (
+        "import sys, numpy; sys.argv = ['clinvqa']; from clinvqa.processing.images import read_image;"
+        "read_image(numpy.eye(9)); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
 def test_12_bit_colour_in_a_16_bit_file_is_not_black():
     codec = av.CodecContext.create("png", "w")
     codec.height, codec.width, codec.pix_fmt = *COLOUR.shape[:2], "rgb48be"
@@ -173,6 +204,7 @@ def test_a_volume_needs_a_frame(tmp_path, kind):
     first, *others = map(Image.fromarray, frames)
     path = tmp_path / "volume"
     path.write_bytes(dicom(frames) if kind == "DICOM" else encoded(first, "TIFF", save_all=True, append_images=others))
+    assert [count_frames(source) for source in (path, frames, DEEP, encoded(DEEP), dicom(DEEP))] == [3, 3, 1, 1, 1]
     np.testing.assert_array_equal(pixels_of(path, frame=1), EXPECTED)
     np.testing.assert_array_equal(pixels_of(f"{path}#2"), EXPECTED[:, ::-1])
     with pytest.raises(InputError, match="volume: has 3 frames; choose one by adding #0 to #2"):
