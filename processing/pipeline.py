@@ -1,18 +1,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import torch
-from PIL import Image
 from transformers import Pipeline
 
 from ..configuration.errors import InputError
 from ..configuration.hub import PrivateByDefault
 from .answers import normalize_answer
 from .images import ImageSource, is_url, read_image
-from .processor import distinct_images
+from .processor import distinct_images, is_one_image, is_one_question
 from .recent_images import RecentImages
 
 Pair = tuple[ImageSource, str]
@@ -23,7 +21,7 @@ LIST_BATCH_SIZE = 16
 class VQAPipeline(PrivateByDefault, Pipeline):
     """Answers questions about images: `[{"score": …, "answer": …}, …]` for each question, best first.
 
-    A `score` is the probability that the answer is right.
+    A `score` is the probability that the answer is right. One pipeline can serve several threads.
     """
 
     _load_processor = True
@@ -38,7 +36,7 @@ class VQAPipeline(PrivateByDefault, Pipeline):
     def __call__(
         self,
         image: Any = None,
-        question: str | list[str] | None = None,
+        question: Any = None,
         *,
         batch_size: int | None = None,
         num_workers: int | None = None,
@@ -46,10 +44,10 @@ class VQAPipeline(PrivateByDefault, Pipeline):
     ) -> Any:
         """
         Args:
-            image: An image (a path, URL, base64 text, PIL image or array) or a list of them. Without `question`: a
-                dict with `image` and `question`, a list of such dicts, or a generator or dataset of them, for which
-                the answers come as an iterator.
-            question: A question or a list of them. Two lists give every pairing, question by question.
+            image: An image (a path, URL, base64 text, open file, PIL image, array or tensor), or a list or column of
+                them. Without `question`: a dict with `image` and `question`, a list of such dicts, or a generator or
+                dataset of them, for which the answers come as an iterator.
+            question: A question, or a list or column of them. Two lists give every pairing, question by question.
             batch_size: How many questions are answered together. The answers do not depend on it.
             num_workers: Accepted as by every pipeline. Images are read in this process.
             top_k: How many answers to give, 5 by default.
@@ -65,18 +63,16 @@ class VQAPipeline(PrivateByDefault, Pipeline):
         if batch_size is not None and batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}.")
 
-        single = isinstance(image, Mapping | str | bytes | PathLike | Image.Image | np.ndarray | None)
+        single = is_one_image(image)
         rows = [image] if single else image
         if question is None:
             pairs: Iterable[Pair] = map(as_pair, rows)
             if not isinstance(rows, list | tuple):
                 return self.stream(pairs, batch_size or 1, params)
         else:
-            single = single and not isinstance(question, list | tuple)
-            rows = list(rows)
-            pairs = [
-                (row, text) for text in (question if isinstance(question, list | tuple) else [question]) for row in rows
-            ]
+            single = single and is_one_question(question)
+            questions = [question] if is_one_question(question) else question
+            pairs = ((row, text) for text, row in product(questions, rows))
         answers = self.answer_all(list(pairs), batch_size or LIST_BATCH_SIZE, params)
         return answers[0] if single else answers
 
@@ -111,7 +107,7 @@ class VQAPipeline(PrivateByDefault, Pipeline):
         return without_none(before), {}, without_none(after)
 
     def answer_ids(self, answers: Sequence[str]) -> list[int]:
-        if isinstance(answers, str) or not answers:
+        if isinstance(answers, str) or len(answers) == 0:
             raise InputError("candidate_answers must be a list of one or more answers.")
         known = {normalize_answer(answer): index for index, answer in self.model.config.id2label.items()}
         if unknown := [answer for answer in answers if normalize_answer(answer) not in known]:

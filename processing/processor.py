@@ -1,15 +1,18 @@
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from PIL import Image
 from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, ProcessorMixin, ViTImageProcessor
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from transformers.utils import IMAGE_PROCESSOR_NAME, cached_file
+from typing_extensions import Self
 
 from ..configuration.errors import InputError
 from ..configuration.export import ENTRY, export_code
@@ -18,6 +21,7 @@ from .images import ImageSource, read_image
 
 MAX_QUESTION_TOKENS = 512
 MAX_TOKEN_LENGTH = 100  # characters, past which WordPiece gives up on a word
+TOKENIZING = Lock()  # a fast tokenizer keeps the padding and truncation of a call as its own state
 Item = TypeVar("Item")
 
 
@@ -107,14 +111,15 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
                 raise InputError(f"A question must be text that is not empty, but one is {question!r}.")
             if len(question) > limit * MAX_TOKEN_LENGTH and not truncation:
                 raise too_long(question, limit)
-        tokens = self.tokenizer(
-            list(questions),
-            padding=True,
-            padding_side="right",
-            truncation=True,
-            max_length=limit if truncation else limit + 1,
-            return_tensors="pt",
-        )
+        with TOKENIZING:
+            tokens = self.tokenizer(
+                list(questions),
+                padding=True,
+                padding_side="right",
+                truncation=True,
+                max_length=limit if truncation else limit + 1,
+                return_tensors="pt",
+            )
         lengths = tokens["attention_mask"].sum(1)
         if lengths.max() > limit:
             raise too_long(questions[lengths.argmax()], limit)
@@ -124,6 +129,19 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
         saved = super().save_pretrained(save_directory, **kwargs)
         export_code(save_directory)
         return saved
+
+
+def is_one_image(value: Any) -> bool:
+    """Whether this is one image or row, and not a list, column or stream of them."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind not in "OSU"  # a table's column of paths or images
+    if isinstance(value, str | bytes | bytearray | Mapping | torch.Tensor) or hasattr(value, "read"):
+        return True
+    return not hasattr(value, "__iter__") and not hasattr(value, "__getitem__")  # a torch Dataset has only the second
+
+
+def is_one_question(value: Any) -> bool:
+    return isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
 
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

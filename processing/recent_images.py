@@ -2,9 +2,9 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import call
 from os import PathLike
 from os.path import isfile
+from threading import Lock
 from typing import Any
 
 import torch
@@ -24,8 +24,18 @@ class RecentImages:
     def __init__(self) -> None:
         self.features: OrderedDict[str, Tensor] = OrderedDict()
         self.made_by: tuple = ()
+        self.lock = Lock()
+
+    def __reduce__(self) -> tuple:
+        """A copy or pickle starts empty: a lock cannot travel, and the features of a patient's image should not."""
+        return type(self), ()
 
     def encode(self, sources: Sequence[ImageSource], model: Any, processor: VQAProcessor) -> Tensor:
+        # Threads take turns: one encoder keeps every core busy, and they may share an open file or a lazy PIL image.
+        with self.lock:
+            return self.look_up_or_encode(sources, model, processor)
+
+    def look_up_or_encode(self, sources: Sequence[ImageSource], model: Any, processor: VQAProcessor) -> Tensor:
         made_by = (weights_state(model.image_encoder), processor.image_processor.to_json_string())
         if made_by != self.made_by:
             self.features.clear()
@@ -34,7 +44,7 @@ class RecentImages:
         contents = in_threads(partial(content_of, processor), sources)
         new = {key: scaled for key, scaled in contents if key not in self.features}
         if new:
-            pixel_values = processor.normalize(in_threads(call, list(new.values()))).to(model.device)
+            pixel_values = processor.normalize(in_threads(lambda scale: scale(), list(new.values()))).to(model.device)
             self.features.update(zip(new, model.encode_images(pixel_values), strict=True))
         features = torch.stack([self.features[key] for key, _ in contents])
         for key, _ in contents:
@@ -47,10 +57,17 @@ class RecentImages:
 def content_of(processor: VQAProcessor, source: ImageSource) -> tuple[str, Callable[[], Image.Image]]:
     """A hash of the image, and how to get it at the model's size. A file is recognised without being decoded."""
     if isinstance(source, str | PathLike) and isfile(source):  # noqa: PTH113  (Path raises on base64 text)
-        with open(source, "rb") as file:  # noqa: PTH123
-            return hashlib.file_digest(file, "sha256").hexdigest(), partial(processor.resize, source)
+        return digest_file(source), partial(processor.resize, source)
     image = read_image(source)
     return digest_pixels(image), partial(processor.scale, image)
+
+
+def digest_file(path: str | PathLike) -> str:
+    digest = hashlib.sha256()  # `hashlib.file_digest` needs Python 3.11
+    with open(path, "rb") as file:  # noqa: PTH123
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def weights_state(module: torch.nn.Module) -> tuple:

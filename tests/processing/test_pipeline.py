@@ -1,4 +1,6 @@
 import base64
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -64,6 +66,28 @@ def test_every_form_of_call_pairs_the_right_image_with_each_question(vqa, batch_
     assert ask(IMAGES[0], QUESTIONS) == expected[::3]
     assert ask(IMAGES, QUESTION) == expected[:3]
     assert ask([]) == []
+
+
+def test_columns_of_a_dataset_or_table_are_lists(vqa):
+    data = Dataset.from_dict({"image": IMAGES, "question": QUESTIONS[:3]})
+    expected = [about(answers) for answers in vqa(IMAGES, QUESTIONS[:3])]
+    questions = data.to_pandas()["question"]
+    for column in (data["question"], questions, questions.to_numpy(), iter(QUESTIONS[:3])):
+        assert vqa(data["image"], column) == expected
+
+
+def test_threads_that_share_a_pipeline_get_the_answers_of_one_thread(vqa):
+    lists = [[tiny_image(30 * thread + seed) for seed in range(40)] for thread in range(4)]
+    expected = [[about(answers) for answers in vqa(images, QUESTION)] for images in lists]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda images: vqa(images, QUESTION), lists)) == expected
+
+
+def test_a_pickled_pipeline_answers_and_carries_no_image(vqa):
+    expected = vqa(IMAGES[0], QUESTION)
+    copy = pickle.loads(pickle.dumps(vqa))
+    assert not copy.recent_images.features
+    assert copy(IMAGES[0], QUESTION) == about(expected)
 
 
 def test_min_score_abstains_and_candidates_restrict(vqa):
