@@ -9,7 +9,7 @@ from .errors import InputError
 from .export import ENTRY, export_code
 from .hub import PrivateByDefault
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Halves of larger models, for which AutoConfig has no entry.
 TOWER_CONFIGS = {config.model_type: config for config in (BlipVisionConfig, BlipTextConfig, CLIPTextConfig)}
 
@@ -26,6 +26,7 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
         loss: `"cross_entropy"`, or Q2ATransformer's `"asymmetric"` loss.
         gamma_positive: The asymmetric loss's focusing exponent for the right answer.
         gamma_negative: Its exponent for the wrong answers.
+        label_smoothing: The share of each question's target that is spread evenly over all answers, in either loss.
         class_weights: For each answer, the weight of its questions in the loss.
         temperature: Scores are `score_ceiling * softmax(logits / temperature)`. Training fits both on validation data.
         score_ceiling: See `temperature`. It leaves room for answers that the model does not know.
@@ -45,6 +46,7 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
     loss: Literal["cross_entropy", "asymmetric"] = "cross_entropy"
     gamma_positive: float = 1.0
     gamma_negative: float = 4.0
+    label_smoothing: float = 0.0
     class_weights: list[float] | None = None
     temperature: float = 1.0
     score_ceiling: float = 1.0
@@ -62,7 +64,7 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
                 raise InputError(f"{field.name} is {value!r}, but must be one of {', '.join(choices)}.")
             if field.name.endswith(("_size", "_layers", "_heads")) and value is not None and value < 1:
                 raise InputError(f"{field.name} must be at least 1, not {value}.")
-            if field.name.endswith("dropout") and not 0 <= value < 1:
+            if field.name.endswith(("dropout", "smoothing")) and not 0 <= value < 1:
                 raise InputError(f"{field.name} must be at least 0 and less than 1, not {value}.")
         super().__post_init__(**kwargs)
         self.label2id = {answer: index for index, answer in self.id2label.items()}

@@ -2,13 +2,14 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
+from typing_extensions import Self
 
 from ..configuration.base import VQAConfig
 from ..configuration.errors import InputError
@@ -153,6 +154,10 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     def scores(self, logits: Tensor) -> Tensor:
         """For each answer, the probability that it is right."""
         return self.config.score_ceiling * (logits.float() / self.config.temperature).softmax(-1)
+
+    def answer_scorer(self) -> nn.Linear | None:
+        """The last linear layer, with a row for each answer, where those rows may start from the answers' text."""
+        return None
 
     def backbones(self) -> dict[str, nn.Module]:
         """The networks that come from a library, by the name of their sub-config."""

@@ -56,6 +56,9 @@ class JointEmbeddingForVQA(VQAModel):
         self.scorer = nn.Linear(config.hidden_size, config.num_labels)
         self.post_init()
 
+    def answer_scorer(self) -> nn.Linear:
+        return self.scorer
+
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
         if self.config.question_encoder == "lstm":
             question = words[torch.arange(len(words)), questions.mask.sum(1) - 1]  # the state after the last word

@@ -41,6 +41,9 @@ class Q2ATransformerForVQA(VQAModel):
             self.head = (LinearHead if config.head == "linear" else ShortlistHead)(config, pooled_width)
         self.post_init()
 
+    def answer_scorer(self) -> nn.Linear | None:
+        return self.head.scorer if isinstance(self.head, LinearHead | ShortlistHead) else None
+
     def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
         tokens, inner = questions.images.tensor_split([questions.images.shape[1] - self.image_encoder.inner_layers], 1)
         image = self.image_projection(tokens)  # [images, 1 + regions, width]

@@ -51,6 +51,18 @@ def test_class_weights_scale_each_questions_loss_and_unknown_answers_have_none(i
     assert_close(output.loss, (2 * losses[0] + 0.5 * losses[1]) / 2)
 
 
+def test_label_smoothing_applies_with_either_loss_and_with_class_weights(inputs):
+    weights = torch.tensor([2, 1, 1, 3, 1, 0.5])
+    model = tiny_model("joint", label_smoothing=0.3, class_weights=weights.tolist())
+    output = model(**inputs, labels=LABELS)
+    losses = F.cross_entropy(output.logits, LABELS, reduction="none", label_smoothing=0.3)
+    assert_close(output.loss, (weights[LABELS] * losses).mean())
+
+    output = tiny_model("q2a", label_smoothing=0.3)(**inputs, labels=LABELS)
+    of_each_answer = torch.stack([plain.asymmetric_loss(output.logits, torch.full((4,), n)) for n in range(6)])
+    assert_close(output.loss, 0.7 * plain.asymmetric_loss(output.logits, LABELS) + 0.3 * of_each_answer.mean())
+
+
 def test_the_decoder_learns_from_a_right_answer_that_the_shortlist_missed(inputs):
     model = tiny_model("q2a-shortlist")
     with torch.no_grad():
@@ -125,7 +137,14 @@ def test_a_checkpoint_that_lacks_a_weight_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "fields", [{"fusion": "sum"}, {"format_version": 2}, {"num_fusion_heads": 5}, {"shortlist_size": 0}]
+    "fields",
+    [
+        {"fusion": "sum"},
+        {"format_version": 3},
+        {"label_smoothing": 1.0},
+        {"num_fusion_heads": 5},
+        {"shortlist_size": 0},
+    ],
 )
 def test_a_config_that_cannot_work_is_refused(fields):
     with pytest.raises(InputError):
