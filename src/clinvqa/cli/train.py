@@ -74,7 +74,7 @@ def evaluate(experiment: Experiment, checkpoint: str) -> VQAPipeline:
 
 def score_predictions(experiment: Experiment, path: str) -> None:
     if "test" not in experiment.rows:
-        raise InputError(f"{experiment.settings.data.dataset} has no test split.")
+        raise InputError(f"{experiment.settings.data.dataset_name} has no test split.")
     rows, train = join_predictions(experiment.rows["test"], path), experiment.rows.get("train")
     if missing := int((rows["prediction"] == "").sum()):
         if train is None:

@@ -1,5 +1,13 @@
+import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from clinvqa.data.table import InMemory
+
+    Data: TypeAlias = str | InMemory
+else:
+    Data = str  # of a union, HfArgumentParser would take the type that is not `str`
 
 
 def flag(default: object, text: str) -> Any:
@@ -8,9 +16,13 @@ def flag(default: object, text: str) -> Any:
 
 @dataclass
 class DataArguments:
-    """Where the questions and images are, and how they are split."""
+    """Where the questions and images are, and how they are split. From Python, `dataset` may be a table in memory."""
 
-    dataset: str = flag("phantom", "A folder, a table file, a Hub dataset id, or phantom, vqa-rad, path-vqa, vqa-med.")
+    dataset: Data = field(
+        default="phantom",
+        repr=False,
+        metadata={"help": "A folder, a table file, a Hub dataset id, or phantom, vqa-rad, path-vqa, vqa-med."},
+    )
     dataset_config_name: str | None = flag(None, "The configuration of a Hub dataset that has several.")
     image_dir: str | None = flag(None, "Where a table's images are. Default: beside the table.")
     image_column: str | None = flag(None, "The column of images, if it has an unusual name.")
@@ -21,3 +33,8 @@ class DataArguments:
     split_seed: int = flag(0, "The seed for cutting splits, apart from the training seed.")
     skip_bad_rows: bool = flag(False, "Leave out and count rows that cannot be used, instead of stopping.")
     cache_dir: str | None = flag(None, "Where derived data is kept. Default: $CLINVQA_CACHE, or ~/.cache/clinvqa.")
+
+    @property
+    def dataset_name(self) -> str:
+        """`dataset` for messages and comparisons. Printed, a table in memory would show patients' rows."""
+        return os.fspath(self.dataset) if isinstance(self.dataset, str | os.PathLike) else "in-memory table"

@@ -1,14 +1,20 @@
 """From what a table says about an image to the reference of a local file."""
 
 import hashlib
+import io
 import os
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
 
+import numpy as np
+from PIL import Image
+
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.cache import cache_folder, write_whole
-from clinvqa.processing.images import split_frame
+from clinvqa.processing.images import ImageSource, read_image, split_frame
+from clinvqa.processing.pixels import digest_pixels
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2", ".dcm", ".dicom")
 USUAL_FOLDERS = ("images", "imgs")
@@ -59,12 +65,37 @@ class ImageFinder:
         return self._listings[folder]
 
 
-def store_image(content: bytes, cache_dir: str | None) -> str:
-    """Keep an embedded image in the cache, once however many rows hold it, and return its path."""
-    path = cache_folder("images", cache_dir) / hashlib.sha256(content).hexdigest()[:32]
-    if not path.exists():
-        write_whole(path, content)
-    return str(path)
+class ImageStore:
+    """Keeps images that have no file in the cache, each once however many rows hold it."""
+
+    def __init__(self, cache_dir: str | None) -> None:
+        self._cache_dir = cache_dir
+        self._last: tuple[object, str] = (None, "")
+
+    def __call__(self, image: ImageSource) -> str:
+        """The image's path in the cache."""
+        if image is not self._last[0]:  # an image's questions usually follow each other
+            self._last = image, self._store(image)
+        return self._last[1]
+
+    def _store(self, image: ImageSource) -> str:
+        if isinstance(image, bytes):
+            path = self._folder / hashlib.sha256(image).hexdigest()[:32]
+            if not path.exists():
+                write_whole(path, image)
+            return str(path)
+        # No file format holds every mode and type of array, so the pixels are stored as a model sees them.
+        pixels = read_image(image)
+        path = self._folder / f"{digest_pixels(pixels)}.png"
+        if not path.exists():
+            file = io.BytesIO()
+            Image.fromarray(np.asarray(pixels)).save(file, "PNG", compress_level=1)  # without the original's tags
+            write_whole(path, file.getvalue())
+        return str(path)
+
+    @cached_property
+    def _folder(self) -> Path:
+        return cache_folder("images", self._cache_dir)
 
 
 def _loosely(name: str) -> str:

@@ -60,7 +60,7 @@ def _report(headline: str, findings: Findings, skip: bool) -> None:
 def _cut_missing_splits(corpus: Corpus, rows: list[Row], args: DataArguments) -> None:
     given = {"train"} if args.split_by else {row.split for row in rows}
     if "train" not in given:
-        raise InputError(f"{args.dataset}: has no training split; cut one with --split_by image")
+        raise InputError(f"{args.dataset_name}: has no training split; cut one with --split_by image")
     for split, share in {"test": TEST_SHARE, "validation": VALIDATION_SHARE}.items():
         if split in given:
             continue

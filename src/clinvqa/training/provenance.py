@@ -111,7 +111,7 @@ def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) 
         moved |= (rows["split"] == "validation") & (own and trained_on["refit"])
         splits = moved_to_training(splits, rows, moved)
     if set(splits.rows["split"]) <= {"train"} or (for_training and "validation" not in set(splits.rows["split"])):
-        raise InputError(f"{args.dataset} has no held-out questions that the model was not trained on.")
+        raise InputError(f"{args.dataset_name} has no held-out questions that the model was not trained on.")
     return splits, args
 
 
@@ -121,7 +121,7 @@ def require_unseen(splits: Splits, checkpoint: str | None, args: DataArguments) 
         return
     known = Seen.load(trained_on, args).knows(splits.rows)
     if known.any() or trained_on["dataset"] == dataset_key(splits):
-        raise InputError(f"{checkpoint} was trained on rows of {args.dataset}, which new cuts would test it on.")
+        raise InputError(f"{checkpoint} was trained on rows of {args.dataset_name}, which new cuts would test it on.")
 
 
 def recall(checkpoint: str | None, args: DataArguments) -> TrainedOn | None:

@@ -43,7 +43,7 @@ class Settings:
         """The command that repeats the run, with a placeholder for each local path."""
         flags = {name: value for name, value in self.flags.items() if not any(part in name for part in LOCAL_FLAGS)}
         flags = {name: name.upper() if is_local(value) else value for name, value in flags.items()}
-        dataset = dataset_id or ("phantom" if self.data.dataset == "phantom" else "DATASET")
+        dataset = dataset_id or ("phantom" if self.data.dataset_name == "phantom" else "DATASET")
         flags = {"recipe": self.recipe, **flags, "dataset": dataset, "output_dir": "OUTPUT_DIR"}
         return shlex.join(["clinvqa", "train", *as_argv(flags)])
 

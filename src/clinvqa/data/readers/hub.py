@@ -1,7 +1,7 @@
 """Datasets on the Hugging Face Hub, and folders written by `save_to_disk`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,12 +9,13 @@ import datasets
 from datasets import Dataset, DatasetDict
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.arguments import DataArguments
 from clinvqa.data.cache import cache_folder
 from clinvqa.data.readers import vqa_med, vqa_rad
-from clinvqa.data.table import Corpus, Row, Source
-from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, to_rows
-from clinvqa.data.tables.files import TABLE_SUFFIXES, Column, Record, arrow_records
+from clinvqa.data.table import Source
+from clinvqa.data.tables.columns import HEADINGS, SPLIT_NAMES
+from clinvqa.data.tables.files import TABLE_SUFFIXES
+from clinvqa.data.tables.frames import dataset_table
+from clinvqa.data.tables.records import Column, Table, heading_key
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SHORT_NAMES = {
@@ -47,30 +48,26 @@ def open_dataset(name: str, config: str | None, cache_dir: str | None) -> tuple[
         raise InputError(f"{name}: no such file or folder, and it cannot be loaded from the Hub ({error})") from error
 
 
-def dataset_records(name: str, dataset: Dataset, columns: Sequence[Column]) -> Iterator[Record]:
-    # As Arrow, embedded images stay bytes: they are decoded once each, not once per question.
-    return arrow_records(name, dataset.features, dataset.with_format("arrow").iter(256), columns)
-
-
-def split_column(name: str, dataset: Dataset, column: Column) -> Column:
-    """Beside named splits, a `subset` that never names a split tells where a row comes from, and is not read."""
-    words = (str(record.cells.get("split")).casefold() for record in dataset_records(name, dataset, [column]))
-    return column if any(word in SPLIT_NAMES for word in words) else replace(column, headings=["split"])
-
-
-def read_hub(name: str, args: DataArguments, answers_required: bool) -> Corpus:
-    source, parts = open_dataset(name, args.dataset_config_name, args.cache_dir)
-    beside = Path(name) if Path(name).is_dir() else Path()
-    rows: list[Row] = []
+def dataset_tables(name: str, parts: Mapping[str, Dataset], split_by: str | None) -> list[Table]:
+    """A table for each split of a dataset."""
+    beside = Path(name) if is_saved_dataset(Path(name)) else Path()
+    tables = []
     for part, dataset in parts.items():
-        split = SPLIT_NAMES.get(part.casefold(), "")
+        split = SPLIT_NAMES.get(str(part).casefold(), "")
         if len(parts) == 1 and split != "test":  # `datasets` calls any undivided table "train"
             split = ""
-        elif not split and not args.split_by:
+        elif not split and not split_by:
             raise InputError(f'{name}: the split "{part}" is not train, validation or test; pass --split_by image')
-        label = f"{name} ({part})" if part else name
-        columns = question_columns(args, answers_required and split != "test")
-        if split:
-            columns = [split_column(label, dataset, column) if column.name == "split" else column for column in columns]
-        rows += to_rows(label, dataset_records(label, dataset, columns), split, beside, args)
-    return Corpus(source, rows, grouped_by(args))
+        table = replace(dataset_table(f"{name} ({part})" if part else name, dataset), beside=beside, split=split)
+        tables.append(replace(table, roleless=_origins(table)) if split else table)
+    return tables
+
+
+def _origins(table: Table) -> list[str]:
+    """Beside named splits, a `subset` that never names a split tells where a row comes from."""
+    columns = [Column("split", HEADINGS["split"].split())]
+    heading = table.headings(columns).get("split", "split")
+    if heading_key(heading) == "split":
+        return []
+    words = (str(record.cells["split"]).casefold() for record in table.records(columns))
+    return [] if any(word in SPLIT_NAMES for word in words) else [heading]

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checks import describe_faults, digest_images
-from clinvqa.data.image_files import IMAGE_SUFFIXES, ImageFinder, store_image
-from clinvqa.data.readers.hub import dataset_records, is_saved_dataset, open_dataset
+from clinvqa.data.image_files import IMAGE_SUFFIXES, ImageFinder, ImageStore
+from clinvqa.data.readers.hub import is_saved_dataset, open_dataset
 from clinvqa.data.readers.phantom import read_phantom
 from clinvqa.data.tables.columns import HEADINGS
-from clinvqa.data.tables.files import Column
+from clinvqa.data.tables.frames import dataset_table
+from clinvqa.data.tables.records import Column
 from clinvqa.processing.dicom import is_dicom
 
 logger = logging.getLogger(__name__)
@@ -48,8 +49,9 @@ def _is_image(path: Path) -> bool:
 
 def _dataset_images(name: str, cache_dir: str | None) -> Iterator[str]:
     find_image = ImageFinder(Path(name) if Path(name).is_dir() else Path())
+    store_image = ImageStore(cache_dir)
     columns = [Column("image", HEADINGS["image"].split(), required=True)]
     for dataset in open_dataset(name, None, cache_dir)[1].values():
-        for record in dataset_records(name, dataset, columns):
+        for record in dataset_table(name, dataset).records(columns):
             image = record.cells["image"]
-            yield store_image(image, cache_dir) if isinstance(image, bytes) else find_image(str(image))
+            yield store_image(image) if isinstance(image, bytes) else find_image(str(image))

@@ -1,31 +1,71 @@
-"""Users' own tables: one file, or a folder with a file for each split."""
+"""Users' own tables: a file, a folder with a file for each split, a `datasets` dataset or a DataFrame."""
 
 import logging
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
+from datasets import Dataset, DatasetDict
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
+from clinvqa.data.readers.hub import dataset_tables, is_saved_dataset, open_dataset
 from clinvqa.data.table import SPLITS, Corpus, Row, Source
-from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, to_rows
-from clinvqa.data.tables.files import TABLE_SUFFIXES, read_records
+from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, question_records
+from clinvqa.data.tables.files import TABLE_SUFFIXES, open_table
+from clinvqa.data.tables.frames import frame_table
+from clinvqa.data.tables.records import Column, Table
+from clinvqa.data.tables.rows import to_rows
 
 logger = logging.getLogger(__name__)
 SHARD = re.compile(r"-\d+-of-\d+.*")
 
 
-def read_user_tables(path: Path, args: DataArguments, answers_required: bool) -> Corpus:
+def read_user_tables(args: DataArguments, answers_required: bool) -> Corpus:
+    source, tables = open_tables(args, question_columns(args, answers_required=True))
+    return read_questions(source, tables, args, answers_required)
+
+
+def open_tables(args: DataArguments, columns: Sequence[Column]) -> tuple[Source, list[Table]]:
+    """The tables of any source that consists of tables. The required `columns` show where a file's header is."""
+    name = args.dataset_name
+    match args.dataset:
+        case pd.DataFrame():
+            return Source(name), [frame_table(name, args.dataset)]
+        case Dataset():
+            return Source(name), dataset_tables(name, {"": args.dataset}, args.split_by)
+        case DatasetDict():
+            return Source(name), dataset_tables(name, args.dataset, args.split_by)
+    path = Path(name).expanduser().resolve()
+    if not path.exists() or is_saved_dataset(path):
+        name = str(path) if path.exists() else name
+        source, parts = open_dataset(name, args.dataset_config_name, args.cache_dir)
+        return source, dataset_tables(name, parts, args.split_by)
+    files = {path: ""} if path.is_file() else _find_tables(path)
+    tables = [replace(open_table(file, columns), split=split) for file, split in files.items()]
+    return Source(path.stem if path.is_file() else path.name), tables
+
+
+def read_questions(source: Source, tables: Sequence[Table], args: DataArguments, answers_required: bool) -> Corpus:
     rows: list[Row] = []
+    taken: dict[str, list[str]] = defaultdict(list)
     errors = []
-    for file, split in ({path: ""} if path.is_file() else _find_tables(path)).items():
-        columns = question_columns(args, answers_required and split != "test")
+    for table in tables:
         try:
-            rows += to_rows(str(file), read_records(file, columns), split, file.parent, args)
+            headings, records = question_records(table, args, answers_required)
+            rows += to_rows(table, records, args)
         except InputError as error:
             errors.append(str(error))
+            continue
+        for role, heading in headings.items():
+            taken[role].append(heading)
     if errors:
         raise InputError("\n".join(dict.fromkeys(errors)))
-    return Corpus(Source(path.stem if path.is_file() else path.name), rows, grouped_by(args))
+    headings = {role: " or ".join(dict.fromkeys(names)) for role, names in taken.items()}
+    return Corpus(source, rows, grouped_by(args), headings=headings)
 
 
 def _find_tables(folder: Path) -> dict[Path, str]:

@@ -9,8 +9,10 @@ from pathlib import Path
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.splits import VALIDATION_SHARE, hold_out
 from clinvqa.data.table import Corpus, Row, Source
-from clinvqa.data.tables.columns import grouped_by, question_columns, to_rows
-from clinvqa.data.tables.files import Column, read_records
+from clinvqa.data.tables.columns import grouped_by, question_columns
+from clinvqa.data.tables.files import open_table
+from clinvqa.data.tables.records import Column
+from clinvqa.data.tables.rows import to_rows
 from clinvqa.processing.answers import normalize_answer
 
 SOURCE = Source("VQA-RAD", credit="Lau et al., Scientific Data (2018)", licence="CC0 1.0")
@@ -45,8 +47,9 @@ def read_vqa_rad(path: Path, args: DataArguments) -> Corpus:
     columns = [*question_columns(args, answers_required=True), Column("phrase", ["phrase_type"], required=True)]
     rows, free_form = [], []
     for file, split in files.items():
-        records = list(read_records(file, columns))
-        for record, row in zip(records, to_rows(str(file), records, split, file.parent, args), strict=True):
+        table = replace(open_table(file, columns), split=split)
+        records = list(table.records(columns))
+        for record, row in zip(records, to_rows(table, records, args), strict=True):
             if record.cells["phrase"].startswith("test_"):
                 row.split = "test"
             category = row.category.split(",")[0].casefold()
@@ -54,7 +57,8 @@ def read_vqa_rad(path: Path, args: DataArguments) -> Corpus:
             rows.append(row)
             if row.split == "train" and record.cells["phrase"] != "frame" and row.answers:
                 free_form.append(row)
-    return Corpus(source, rows, grouped_by(args), partial(_pick_validation, free_form))
+    headings = table.headings(question_columns(args, answers_required=True))
+    return Corpus(source, rows, grouped_by(args), partial(_pick_validation, free_form), headings)
 
 
 def _pick_validation(free_form: list[Row], seed: int) -> Iterator[Row]:

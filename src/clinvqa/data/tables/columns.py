@@ -1,23 +1,21 @@
-"""Which column of a table means what, and how its records become rows."""
+"""Which column of a table means what, and the records of its questions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.image_files import ImageFinder, store_image
-from clinvqa.data.table import Row
-from clinvqa.data.tables.files import Column, Record, heading_key
-from clinvqa.processing.images import is_url
+from clinvqa.data.tables.choices import KEY_HEADINGS, option_columns, with_chosen_options
+from clinvqa.data.tables.conversations import CONVERSATION, one_question_each
+from clinvqa.data.tables.records import Column, Record, Table, heading_key, match_headings
 
 HEADINGS = {
     "image": "image image_path image_file image_filename image_name img img_path img_name file_name file_path file "
-    "path image_id img_id",
+    "path image_id img_id images figure_path",
     "question": "question questions question_text query q",
-    "answer": "answer answers answer_text label a",
+    "answer": "answer answers answer_text label a correct_answer gt_answer multiple_choice_answer",
     "answer_type": "answer_type",
-    "category": "category question_category question_type content_type",
-    "group": "group group_id patient_id patient subject_id video_id video case_id study_id",
+    "category": "category question_category question_categories question_type content_type",
+    "group": "group group_id patient_id patient subject_id video_id video case_id study_id lesion_id",
     "split": "split subset partition set",
 }
 SPLIT_NAMES = {
@@ -25,11 +23,16 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev", "eval"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-ANSWER_TYPES = {"open": "open", "openended": "open", "closed": "closed", "closedended": "closed", "yesno": "closed"}
 
 
 def question_columns(args: DataArguments, answers_required: bool) -> list[Column]:
-    columns = {name: Column(name, headings.split()) for name, headings in HEADINGS.items()}
+    """The columns of a table with a question in each row."""
+    # What a flag names is nothing else: with `--question_column label`, the label is not also the answer.
+    named = {heading_key(name) for name in (args.image_column, args.question_column, args.answer_column) if name}
+    columns = {
+        name: Column(name, [heading for heading in headings.split() if heading_key(heading) not in named])
+        for name, headings in HEADINGS.items()
+    }
     for name, required in {"image": True, "question": True, "answer": answers_required, "group": False}.items():
         flag = f"{name}_column"
         columns[name] = replace(columns[name], required=required, flag=f"--{flag}")
@@ -37,6 +40,7 @@ def question_columns(args: DataArguments, answers_required: bool) -> list[Column
             columns[name] = replace(columns[name], headings=[heading], required=True)
     if args.split_by and args.split_by not in ("image", "group"):
         columns["group"] = Column("group", [args.split_by], required=True, flag="--split_by")
+    columns["group"] = replace(columns["group"], kept=True)
     return list(columns.values())
 
 
@@ -45,40 +49,26 @@ def grouped_by(args: DataArguments) -> str:
     return args.split_by or "group"
 
 
-def to_rows(file: str, records: Iterable[Record], split: str, beside: Path, args: DataArguments) -> Iterator[Row]:
-    """The rows of a table. A row is held out if the table's `split` or the row's own split column says so."""
-    find_image = ImageFinder(beside, args.image_dir)
-    for number, cells, fault in records:
-        image, answer = cells.pop("image"), cells.pop("answer", "")
-        if isinstance(image, list) and len(image) == 1:
-            image = image[0]
-        answers = answer if isinstance(answer, list) else [answer]
-        if not isinstance(image, str | bytes) or not all(isinstance(cell, str) for cell in (*cells.values(), *answers)):
-            yield Row(file, number, split, "", "", [], fault="a list or an object stands where one value is expected")
-            continue
+def question_records(
+    table: Table, args: DataArguments, answers_required: bool
+) -> tuple[dict[str, str], Iterator[Record]]:
+    """The heading that is taken for each role, and a record for each question, whichever way the table holds them."""
+    columns = question_columns(args, answers_required and table.split != "test")
+    found = match_headings(table.header, [*columns, CONVERSATION])
+    if CONVERSATION.name in found and "question" not in found:
+        columns = [column for column in columns if column.name not in ("question", "answer")] + [CONVERSATION]
+        return table.headings(columns), with_chosen_options(one_question_each(table.records(columns)), [])
 
-        row_split = split
-        if cells.get("split") and split in ("", "train"):
-            row_split = SPLIT_NAMES.get(cells["split"].casefold(), "")
-        if "split" in cells and not row_split and not args.split_by:
-            fault = fault or f'the split is "{cells["split"]}", not train, validation or test'
-        if cells.get("group") == "" and args.split_by != "image":
-            fault = fault or "the patient, video or group is empty; fill it in, or pass --split_by image"
-        if isinstance(image, bytes):
-            image = store_image(image, args.cache_dir)
-        elif is_url(image):
-            fault = fault or "the image is a URL, which datasets never fetch; download it and give its path"
-        elif image:
-            image = find_image(image)
-        yield Row(
-            file,
-            number,
-            row_split,
-            image,
-            cells["question"],
-            [text for text in answers if text],
-            ANSWER_TYPES.get(heading_key(cells.get("answer_type", "")), ""),
-            cells.get("category", ""),
-            cells.get("group", ""),
-            fault,
-        )
+    options = option_columns(table.header)
+    if args.answer_column and found.get("answer") in match_headings(table.header, options).values():
+        options = []
+    if options and not args.answer_column:
+        columns = [_beside_options(column) if column.name == "answer" else column for column in columns]
+    headings = table.headings(columns)
+    if options:
+        headings["options"] = ", ".join(table.headings(options).values())
+    return headings, with_chosen_options(table.records([*columns, *options]), options)
+
+
+def _beside_options(answer: Column) -> Column:
+    return replace(answer, headings=[*(name for name in answer.headings if name != "a"), *KEY_HEADINGS.split()])

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checks import describe_faults
 from clinvqa.data.image_files import ImageFinder
 from clinvqa.data.tables.columns import HEADINGS
-from clinvqa.data.tables.files import Column, read_records
+from clinvqa.data.tables.files import open_table
+from clinvqa.data.tables.records import Column, cell_fault
 
 BOX = ("x", "y", "width", "height")
 SYNONYMS = {"instrument": ["tool"], "action": ["verb"], "operation_note": ["note"], "width": ["w"], "height": ["h"]}
@@ -34,10 +36,11 @@ def read_annotations(path: Path, names: Iterable[str], none: Collection[str], im
     find_image = ImageFinder(path.parent, image_dir)
     frames: dict[str, Frame] = {}
     faults = []
-    for number, cells, fault in read_records(path, list(columns.values())):
+    wanted = list(columns.values())
+    for number, cells, fault, _ in open_table(path, wanted).records(wanted):
         try:
-            if fault or not all(isinstance(cell, str) for cell in cells.values()):
-                raise InputError(fault or "a list or an object stands where one value is expected")
+            if reasons := [reason for reason in (fault, *starmap(cell_fault, cells.items())) if reason]:
+                raise InputError(reasons[0])
             if not cells["image"] or cells.get("video") == "":
                 raise InputError("the image or its video is not named")
             image = find_image(cells["image"])
