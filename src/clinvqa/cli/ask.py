@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, product
 from typing import Any
 
+from clinvqa.cli.questions import require_questions
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.video.sampling import is_video, sample_frames
 from clinvqa.processing.images import read_image
@@ -28,6 +29,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="The model's precision.")
     args = parser.parse_intermixed_args(argv)
 
+    require_questions(args.questions)
     if is_video(args.image):
         frames: Iterator[tuple[Any, Any]] = sample_frames(args.image, args.fps, args.crop and tuple(args.crop))
     elif args.crop:

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from clinvqa.cli.questions import require_questions
 from clinvqa.configuration.errors import InputError
 from clinvqa.processing.images import read_image
 
@@ -21,6 +22,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--layer", type=int, help="For attention: the fusion layer to show, from 0.")
     args = parser.parse_args(argv)
 
+    require_questions([args.question])
     image = read_image(args.image)
     if args.output.suffix.lower() not in SUFFIXES:
         raise InputError(f"--output {args.output}: the name must end in one of {', '.join(SUFFIXES)}.")
