@@ -21,7 +21,7 @@ from clinvqa.data.readers.phantom import lesion_boxes
 from clinvqa.data.video.annotations import BOX, read_annotations
 from clinvqa.evaluation.metrics import match
 from clinvqa.explanation import METHODS, Explainer, Explanation
-from clinvqa.training.provenance import splits_for
+from clinvqa.runs.provenance import splits_for
 
 BLANKED = 0.2  # of the image
 SHIFTS = 3

@@ -31,8 +31,8 @@ from clinvqa.cli.ask import answer_frames
 from clinvqa.data.video.sampling import sample_frames
 from clinvqa.explanation import Explainer
 from clinvqa.process import has_fast_bf16
+from clinvqa.settings.settings import make_settings
 from clinvqa.training.building import starting_model
-from clinvqa.training.settings import parse_settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain
@@ -187,7 +187,7 @@ def video(_: Path) -> Iterator[Race]:
 
 def compact_pipeline(answers: int) -> clinvqa.VQAPipeline:
     """What the recipe builds, before it is trained."""
-    settings = parse_settings(["--recipe", "q2a-compact", "--answer_text", "false"])
+    settings = make_settings(recipe="q2a-compact", answer_text=False)
     rows = pd.DataFrame({"question": "?", "answers": [[str(number)] for number in range(answers)]})
     model, processor = starting_model(settings.model, settings.config, rows)
     return clinvqa.VQAPipeline(model, processor=processor, device=DEVICE)

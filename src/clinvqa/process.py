@@ -41,6 +41,11 @@ def tune_process() -> None:
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 512 * 2**20)
 
 
+def is_first_process() -> bool:
+    """The one that speaks for all."""
+    return not (distributed.is_available() and distributed.is_initialized()) or distributed.get_rank() == 0
+
+
 def leave_process_group() -> None:
     """A Gloo thread that outlives Python aborts its process, and the launcher then kills the one that is saving."""
     if distributed.is_available() and distributed.is_initialized() and distributed.get_backend() == "gloo":

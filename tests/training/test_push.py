@@ -9,6 +9,7 @@ from tiny import tiny_model, tiny_processor
 
 from clinvqa import InputError, VQAPipeline
 from clinvqa.data.tables.spreadsheet import from_cell
+from clinvqa.runs.ownership import MANIFEST
 
 PARTS = {
     "model": tiny_model,
@@ -27,7 +28,7 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
     assert (hub.private, hub.commits) == ({"me/vqa": True}, ["me/vqa"])
     assert "--min_answer_count" in capsys.readouterr().err
     kept_here = {path.name for path in folder.iterdir()} - hub.files["me/vqa"].keys()
-    assert kept_here == {"all_results.json", "predictions.csv", "report.html", "trained_on.json", "notes.txt"}
+    assert kept_here == {"all_results.json", "predictions.csv", "report.html", "trained_on.json", "notes.txt", MANIFEST}
     for name, content in hub.files["me/vqa"].items():
         assert str(workshop.parent).encode() not in content and b"patient1" not in content, name
 

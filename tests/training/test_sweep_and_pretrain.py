@@ -10,10 +10,10 @@ from torch.testing import assert_close
 from transformers import AutoModel
 
 from clinvqa.cli import main
+from clinvqa.runs.sweep import read_variants
+from clinvqa.settings.recipe import SWEEPS, shipped_names
+from clinvqa.settings.settings import make_settings
 from clinvqa.training.contrastive import nt_xent
-from clinvqa.training.recipe import shipped_names
-from clinvqa.training.settings import parse_settings
-from clinvqa.training.sweep import SWEEPS, read_variants
 
 
 @pytest.fixture
@@ -54,8 +54,8 @@ def test_a_variant_whose_backbone_is_missing_is_named_and_the_rest_run(sweep):
 
 @pytest.mark.parametrize("name", shipped_names(SWEEPS))
 def test_the_variants_of_a_shipped_sweep_are_valid_and_distinct(name):
-    variants = read_variants(name, [])
-    assert len({repr(sorted(parse_settings(line).values.items())) for line in variants.values()}) == len(variants) > 1
+    variants = read_variants(name, {})
+    assert len({repr(sorted(make_settings(**own).values.items())) for own in variants.values()}) == len(variants) > 1
 
 
 def test_pretraining_changes_a_backbone_that_a_recipe_can_name(train, workshop, tmp_path):

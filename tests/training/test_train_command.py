@@ -18,8 +18,12 @@ from clinvqa.cli import main
 from clinvqa.data.tables.spreadsheet import from_cell
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.processing.images import read_image
-from clinvqa.training.recipe import RECIPES, shipped_names
-from clinvqa.training.settings import parse_settings
+from clinvqa.settings.recipe import RECIPES, shipped_names
+from clinvqa.settings.settings import PARSER, make_settings
+
+
+def parse_settings(argv):
+    return make_settings(**PARSER.given(argv))
 
 
 def weights(folder):
@@ -37,7 +41,7 @@ def encoded(monkeypatch):
     monkeypatch.setattr(
         ImageEncoder, "forward", lambda self, pixels: sizes.append(len(pixels)) or forward(self, pixels)
     )
-    monkeypatch.setattr("clinvqa.training.saving.html_report", lambda *_: "")
+    monkeypatch.setattr("clinvqa.runs.saving.html_report", lambda *_: "")
     return sizes
 
 

@@ -14,6 +14,7 @@ COMMANDS = {
     "explain": "draw where the model found its answer",
     "demo": "ask and explain in the browser",
     "train": "train and evaluate a model",
+    "evaluate": "score a model on a dataset",
     "sweep": "compare variants over seeds or folds",
     "pretrain": "pretrain an image backbone on unlabelled images",
     "audit": "count a dataset and find its leaks and faults",

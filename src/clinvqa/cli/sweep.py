@@ -4,14 +4,13 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from accelerate import PartialState
-
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.table import SPLITS
-from clinvqa.data.tables.spreadsheet import write_csv
-from clinvqa.process import tune_process
-from clinvqa.training.recipe import shipped_names
-from clinvqa.training.sweep import SWEEPS, Protocol, read_variants, run_sweep, tabulate
+from clinvqa.process import is_first_process, tune_process
+from clinvqa.runs.ownership import TABLE
+from clinvqa.runs.sweep import Protocol, sweep
+from clinvqa.settings.recipe import SWEEPS, shipped_names
+from clinvqa.settings.settings import PARSER
 
 SHOWN = r"^(variant|runs|not_run|(eval|test)_(balanced_)?accuracy(_sd)?)$"
 
@@ -35,12 +34,10 @@ def main(argv: Sequence[str]) -> None:
 
     tune_process()
     protocol = Protocol(args.seeds, args.folds, args.random_splits, args.pool)
-    table = tabulate(list(run_sweep(read_variants(args.sweep, flags), protocol, args.output_dir, args.variants)))
-    if PartialState().is_main_process:
-        args.output_dir.mkdir(parents=True, exist_ok=True)
-        write_csv(table, args.output_dir / "results.csv")
+    table = sweep(args.sweep, protocol, args.variants, output_dir=args.output_dir, **PARSER.given(flags))
+    if is_first_process():
         print(table.filter(regex=SHOWN).to_string(index=False, float_format="{:.3f}".format, na_rep=""))
-        print(f"All figures are in {args.output_dir / 'results.csv'}.")
+        print(f"All figures are in {args.output_dir / TABLE}.")
     if not table["runs"].any():
         raise InputError("No variant could be run.")
 

@@ -1,12 +1,18 @@
 from dataclasses import dataclass, field
 
+import pandas as pd
+
 from clinvqa.data.table import Source
 from clinvqa.evaluation.results import Evaluation
+from clinvqa.processing.pipeline import VQAPipeline
+from clinvqa.reporting.summary import summary
+
+PREDICTION_COLUMNS = ["image", "question", "answer", "prediction", "score", "correct", "answer_type", "category"]
 
 
-@dataclass
+@dataclass(repr=False)
 class Run:
-    """What the report and the model card tell of a run. Only `evaluations[…].rows` holds local paths."""
+    """What `train` and `evaluate` return, and what the report and the card tell. Only its rows hold local paths."""
 
     name: str
     source: Source
@@ -17,3 +23,31 @@ class Run:
     skipped_rows: int = 0
     shared_images: float = 0.0  # the share of the test split's images that training saw too
     history: list[dict[str, float]] = field(default_factory=list)  # Trainer's log
+    training_figures: dict[str, float] = field(default_factory=dict)
+    pipeline: VQAPipeline | None = None  # none for a file of another model's answers
+    output_dir: str | None = None  # none if nothing was written
+    hub_url: str | None = None  # the commit, if the model was pushed
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """What `all_results.json` holds."""
+        figures = self.training_figures | {"skipped_rows": self.skipped_rows}
+        for split, evaluation in self.evaluations.items():
+            figures |= evaluation.flat("eval" if split == "validation" else split)
+        return figures
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """What `predictions.csv` holds: a row for each test question."""
+        if "test" not in self.evaluations:
+            return pd.DataFrame(columns=PREDICTION_COLUMNS)
+        rows = self.evaluations["test"].rows
+        return rows.assign(answer=["".join(answers[:1]) for answers in rows["answers"]])[PREDICTION_COLUMNS]
+
+    def __repr__(self) -> str:
+        lines = [summary(self.evaluations)]
+        if self.output_dir:
+            lines.insert(0, f"Saved to {self.output_dir}; open report.html there.")
+        if self.hub_url:
+            lines.append(f"Uploaded to {self.hub_url}")
+        return "\n".join(lines)

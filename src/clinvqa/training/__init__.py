@@ -1,1 +1,1 @@
-"""Recipes, the feature cache and the trainers."""
+"""Building a model and fitting it."""

@@ -11,7 +11,7 @@ ROW_NORM = 2.8  # chosen on the validation split of VQA-Med 2019
 
 @torch.no_grad()
 def start_from_answer_text(model: VQAModel, processor: VQAProcessor) -> None:
-    scorer = next((module for name, module in model.named_modules() if name.endswith("scorer")), None)
+    scorer = model.answer_scorer()
     if scorer is None or not model.backbones().get("text_config"):  # the paper's decoder, PitVQA-Net, the LSTM
         return
     answers, vectors = list(model.config.id2label.values()), []

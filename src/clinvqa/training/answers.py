@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.features.batches import Example
 from clinvqa.processing.answers import normalize_answer
-from clinvqa.training.batches import Example
 
 
 def answer_list(answers: Iterable[str], min_count: int, known: Iterable[str] = ()) -> list[str]:
@@ -36,8 +36,8 @@ def labelled(rows: pd.DataFrame, id2label: Mapping[int, str]) -> list[Example]:
     ids = {normalize_answer(answer): index for index, answer in id2label.items()}
     id_of = cache(lambda answer: ids.setdefault(normalize_answer(answer), -len(ids)))
     return [
-        Example(image, question, *sorted(map(id_of, answers), key=lambda label: label < 0)[:1])
-        for image, question, answers in zip(rows["image"], rows["question"], rows["answers"], strict=True)
+        Example(image, digest, question, *sorted(map(id_of, answers), key=lambda label: label < 0)[:1])
+        for image, digest, question, answers in rows[["image", "digest", "question", "answers"]].to_numpy()
     ]
 
 

@@ -11,9 +11,9 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.modeling.backbones import train_top_layers
 from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.processor import VQAProcessor
+from clinvqa.settings.arguments import ModelArguments
 from clinvqa.training.answer_text import start_from_answer_text
 from clinvqa.training.answers import answer_list
-from clinvqa.training.arguments import ModelArguments
 from clinvqa.training.word_vectors import fill_word_vectors, read_word_vectors, word_tokenizer
 
 logger = logging.getLogger(__name__)

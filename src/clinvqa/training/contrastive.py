@@ -9,10 +9,10 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 from transformers import PreTrainedConfig, ViTImageProcessor
 
+from clinvqa.features.augmentation import contrastive_augmentation, seeded
+from clinvqa.features.batches import Example
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.processing.images import read_image
-from clinvqa.training.augmentation import contrastive_augmentation, seeded
-from clinvqa.training.batches import Example
 
 PROJECTION_SIZE = 128
 

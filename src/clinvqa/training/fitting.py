@@ -1,28 +1,36 @@
 """Trains a model on rows of the table."""
 
 import logging
-from collections.abc import Mapping
 from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from accelerate.utils import extract_model_from_parallel
 from transformers import EvalPrediction
 from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 
+from clinvqa.configuration.errors import InputError
 from clinvqa.data.cache import cache_folder
 from clinvqa.evaluation.metrics import score_classes
+from clinvqa.features.batches import Collator
 from clinvqa.modeling.backbones import is_frozen
 from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.processor import VQAProcessor
+from clinvqa.settings.settings import Settings
 from clinvqa.training.answers import class_weights, labelled
-from clinvqa.training.batches import Collator
 from clinvqa.training.sampling import TrainingSet
-from clinvqa.training.settings import Settings
 from clinvqa.training.trainer import SampledTrainer
 
 logger = logging.getLogger(__name__)
 MAX_RUN_LENGTH = 8
+
+
+@dataclass(frozen=True)
+class Fit:
+    figures: dict[str, float]
+    history: list[dict[str, float]]  # Trainer's log
 
 
 def feature_cache(settings: Settings) -> Path | None:
@@ -34,22 +42,19 @@ def fit(
     processor: VQAProcessor,
     train: pd.DataFrame,
     validation: pd.DataFrame,
-    digests: Mapping[str, str],
     settings: Settings,
-    resume_from: str | None = None,
-) -> tuple[dict[str, float], list[dict[str, float]]]:
-    """Trains in place. Returns the figures of the training and its log."""
+    identity: dict[str, Any],
+    resume_from: Path | None = None,
+) -> Fit:
+    """Trains the model in place. `identity` is what a run must share with this one to resume its checkpoints."""
     args = copy(settings.run)
     if args.question_budget:
         args.num_train_epochs = min(args.num_train_epochs, max(1, args.question_budget // len(train)))
     length = f"{args.max_steps} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epochs"
     logger.info("Training on %s questions for %s at a learning rate of %g", len(train), length, args.learning_rate)
     if validation.empty:  # a refit, which has no epoch to choose, and starts over if it is interrupted
-        args.eval_strategy, args.save_strategy, args.load_best_model_at_end = (
-            IntervalStrategy.NO,
-            SaveStrategy.NO,
-            False,
-        )
+        args.eval_strategy, args.save_strategy = IntervalStrategy.NO, SaveStrategy.NO
+        args.load_best_model_at_end = args.eval_on_start = False
     examples = [example for example in labelled(train, model.config.id2label) if example.label >= 0]
     if rare := len(train) - len(examples):
         logger.info("%s training questions are left out, since their answers are rarer than --min_answer_count", rare)
@@ -60,13 +65,14 @@ def fit(
     views = 0 if not args.augment else args.cached_views if frozen and args.feature_cache else None
     run_length = 1 if frozen else min(MAX_RUN_LENGTH, max(1, args.per_device_train_batch_size // 2))
     training_set, held_out = TrainingSet(examples, views, run_length), labelled(validation, model.config.id2label)
-    collator = Collator(model.to(args.device), processor, digests, feature_cache(settings), args.bf16)
+    collator = Collator(model.to(args.device), processor, feature_cache(settings), args.bf16)
     with args.main_process_first(desc="the feature cache"):
         collator.prepare([*training_set.in_every_view(), *held_out])
 
     trainer = SampledTrainer(
         model,
         args,
+        identity,
         data_collator=collator,
         train_dataset=training_set,
         eval_dataset=held_out,
@@ -76,7 +82,9 @@ def fit(
     )
     figures = trainer.train(resume_from).metrics
     extract_model_from_parallel(model, keep_fp32_wrapper=False).eval()  # answers are given in full precision
-    return figures | {"train_samples": len(examples), "train_rare_answer_samples": rare}, trainer.state.log_history
+    if not all(weight.isfinite().all() for weight in model.parameters() if weight.requires_grad):
+        raise InputError("The model's weights are not finite, so its training diverged. Lower --learning_rate.")
+    return Fit(figures | {"train_samples": len(examples), "train_rare_answer_samples": rare}, trainer.state.log_history)
 
 
 def epoch_figures(output: EvalPrediction) -> dict[str, float]:

@@ -1,10 +1,12 @@
-"""Shows how a training goes: a bar on a terminal, and a short line for each entry of Trainer's log."""
+"""Shows how a training goes: a bar, and a short line for each entry of Trainer's log."""
 
 import logging
 from typing import Any
 
 from tqdm.auto import tqdm
 from transformers import TrainerCallback, TrainerState, TrainingArguments
+
+from clinvqa.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 LINES = {
@@ -16,10 +18,8 @@ LINES = {
 
 class Progress(TrainerCallback):
     def on_train_begin(self, args: TrainingArguments, state: TrainerState, *_: Any, **__: Any) -> None:
-        hidden = args.disable_tqdm or not state.is_world_process_zero
-        self.bar = tqdm(
-            desc="Training", total=state.max_steps, initial=state.global_step, disable=hidden or None, leave=False
-        )
+        wanted = state.is_world_process_zero and not args.disable_tqdm
+        self.bar = progress_bar("Training", total=state.max_steps, initial=state.global_step, wanted=wanted)
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         self.bar.update()
@@ -27,6 +27,7 @@ class Progress(TrainerCallback):
     def on_log(self, args: TrainingArguments, state: TrainerState, *_: Any, logs: dict[str, float], **__: Any) -> None:
         for key, line in LINES.items():
             if key in logs and state.is_world_process_zero:
+                self.bar.set_postfix_str(line.format_map(logs), refresh=False)  # a notebook shows no log
                 with tqdm.external_write_mode():
                     logger.info("Epoch %g: %s", round(state.epoch, 2), line.format_map(logs))
 

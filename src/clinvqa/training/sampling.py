@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from torch.utils.data import Dataset, Sampler
 
-from clinvqa.training.batches import Example
+from clinvqa.features.batches import Example
 
 
 @dataclass

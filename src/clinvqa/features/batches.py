@@ -1,6 +1,6 @@
 """Makes a model's inputs from rows of the table, with the output of its frozen encoders taken from the cache."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +11,11 @@ import transformers
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from clinvqa.features.augmentation import VQA_AUGMENTATION, seeded
+from clinvqa.features.store import FeatureStore, fingerprint
 from clinvqa.modeling.backbones import is_frozen
 from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.processor import VQAProcessor, distinct
-from clinvqa.training.augmentation import VQA_AUGMENTATION, seeded
-from clinvqa.training.feature_store import FeatureStore, fingerprint
 
 # Raise it when a change to the code alters the features of an unchanged image, question or backbone.
 FEATURES_VERSION = "1"
@@ -23,6 +23,7 @@ FEATURES_VERSION = "1"
 
 class Example(NamedTuple):
     image: str
+    digest: str  # of its pixels
     question: str
     label: int = -100  # Trainer's mark for "none"
     view: int = 0  # 0 is the image itself; any other number picks an augmented view
@@ -31,15 +32,8 @@ class Example(NamedTuple):
 class Collator:
     """Turns examples into a batch. `prepare` fills the cache, and must have seen every example first."""
 
-    def __init__(
-        self,
-        model: VQAModel,
-        processor: VQAProcessor,
-        digests: Mapping[str, str],
-        cache: Path | None,
-        bf16: bool = False,
-    ) -> None:
-        self.model, self.processor, self.digests, self.bf16 = model, processor, digests, bf16
+    def __init__(self, model: VQAModel, processor: VQAProcessor, cache: Path | None, bf16: bool = False) -> None:
+        self.model, self.processor, self.bf16 = model, processor, bf16
         self.tokens: dict[str, Tensor] = {}
         self.image_folder = self.question_folder = None
         self.images: FeatureStore | None = None
@@ -87,7 +81,7 @@ class Collator:
                 self.questions.fill(by_key, self.encode_questions, 32 if on_cpu else 256, "Encoding questions")
 
     def image_key(self, example: Example) -> str:
-        return f"{self.digests[example.image]}/{example.view}"
+        return f"{example.digest}/{example.view}"
 
     def question_key(self, example: Example) -> str:
         """By tokens, not by text, so that the key covers the tokenizer."""

@@ -16,14 +16,21 @@ from clinvqa.data.cache import write_whole
 from clinvqa.data.loading import Splits, load_splits
 from clinvqa.data.splits import folds, random_splits
 from clinvqa.data.table import SPLITS
-from clinvqa.training.experiment import Experiment
-from clinvqa.training.output_folder import remove_checkpoints
-from clinvqa.training.provenance import require_unseen, splits_for, table_key
-from clinvqa.training.recipe import as_argv, read_yaml
-from clinvqa.training.settings import Settings, parse_settings
+from clinvqa.data.tables.spreadsheet import write_csv
+from clinvqa.disk import disk_fault, writing_to
+from clinvqa.runs.isolation import isolated
+from clinvqa.runs.learning import learn
+from clinvqa.runs.output_folder import OutputFolder
+from clinvqa.runs.ownership import TABLE
+from clinvqa.runs.provenance import require_unseen, splits_for, table_key
+from clinvqa.runs.results import describe, tested
+from clinvqa.settings.parsing import Flags
+from clinvqa.settings.recipe import SWEEPS, read_yaml
+from clinvqa.settings.settings import PARSER, Settings, make_settings
+from clinvqa.training.resuming import read_object, remove_checkpoints
 
 logger = logging.getLogger(__name__)
-SWEEPS = Path(__file__).parent / "sweeps"
+RECORD = "run.json"
 FIGURES = (
     "accuracy",
     "open_accuracy",
@@ -54,67 +61,89 @@ class Protocol:
         return {f"{name}-{number}-": replace(splits, rows=table) for number, table in enumerate(tables)}
 
 
-def read_variants(name: str, flags: Sequence[str]) -> dict[str, list[str]]:
-    """Each variant's command line: the file's `flags`, then the user's, then the variant's own."""
+def sweep(name: str, protocol: Protocol, only: Sequence[str] | None = None, **flags: Any) -> pd.DataFrame:
+    """Runs a sweep file's variants, each with these flags of `train`. Outside `only`, nothing is trained."""
+    variants = read_variants(name, flags)
+    if unknown := set(only or ()) - variants.keys():
+        raise InputError(f"There is no variant {min(unknown)!r}, only {', '.join(map(repr, variants))}.")
+    with isolated():
+        parsed = {title: make_settings(**own) for title, own in variants.items()}  # a mistyped flag stops it at once
+        args = next(iter(parsed.values())).run
+        with OutputFolder(Path(flags["output_dir"]), args.should_save) as folder:
+            folder.require_free([TABLE], replace=True)
+            table = tabulate(list(run_variants(variants, parsed, protocol, folder.path, only)))
+            if args.should_save:
+                with folder.writing() as place:
+                    write_csv(table, place / TABLE)
+    return table
+
+
+def read_variants(name: str, flags: Flags) -> dict[str, Flags]:
+    """Each variant's flags: the file's `flags`, then the user's, then the variant's own."""
     sweep = read_yaml(name, SWEEPS)
     common, variants = sweep.get("flags") or {}, sweep.get("variants")
     well_formed = isinstance(common, dict) and isinstance(variants, dict) and sweep.keys() <= {"flags", "variants"}
     if not well_formed or not variants or not all(isinstance(own, dict | None) for own in variants.values()):
         raise InputError(f"{name} must hold `variants`, each a name with its flags, and may hold `flags` for all.")
-    lines = {str(title): [*as_argv(common), *flags, *as_argv(own or {})] for title, own in variants.items()}
-    if len(set(map(folder_name, lines))) < len(lines):
+    if len({folder_name(str(title)) for title in variants}) < len(variants):
         raise InputError(f"{name}: the variants' names must differ in their letters or digits.")
-    return lines
+    return {str(title): PARSER.checked(common | flags | (own or {})) for title, own in variants.items()}
 
 
-def run_sweep(
-    variants: dict[str, list[str]], protocol: Protocol, folder: Path, only: Sequence[str] | None
+def run_variants(
+    variants: dict[str, Flags],
+    parsed: dict[str, Settings],
+    protocol: Protocol,
+    folder: Path,
+    only: Sequence[str] | None,
 ) -> Iterator[dict[str, Any]]:
-    """Yields the figures of each run, or why a variant could not be run. Outside `only`, nothing is trained."""
-    if unknown := set(only or ()) - variants.keys():
-        raise InputError(f"There is no variant {min(unknown)!r}, only {', '.join(map(repr, variants))}.")
-    parsed = {title: parse_settings(line) for title, line in variants.items()}  # a mistyped flag stops it at once
+    """Yields the figures of each run, or why a variant could not be run."""
     datasets: dict[str, dict[str, Splits]] = {}
     for title, settings in parsed.items():
-        if (key := repr((settings.data, settings.model.model_name_or_path))) not in datasets:
+        if (key := repr((vars(settings.data), settings.model.model_name_or_path))) not in datasets:
             datasets[key] = protocol.cuts(settings.data, settings.model.model_name_or_path)
         try:
             for cut, splits in datasets[key].items():
                 for seed in range(settings.run.seed, settings.run.seed + protocol.seeds):
                     place = folder / folder_name(title) / f"{cut}seed-{seed}"
-                    line = [*variants[title], "--seed", str(seed), "--output_dir", str(place)]
-                    if not only or title in only or (place / "run.json").is_file():
-                        yield {"variant": title, **run_once(parse_settings(line), splits)}
+                    if not only or title in only or (place / RECORD).is_file():
+                        own = make_settings(**variants[title] | {"seed": seed, "output_dir": place})
+                        yield {"variant": title, **run_once(own, splits)}
         except OSError as error:  # such as a backbone that cannot be downloaded
+            if disk_fault(error):
+                raise
             logger.warning("%s was not run: %s", title, error)
             yield {"variant": title, "not_run": str(error).splitlines()[0]}
 
 
 def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
     """Trains and evaluates, unless an earlier sweep has. Only the figures are kept."""
-    folder = Path(settings.run.output_dir)
-    record = folder / "run.json"
+    args, folder = settings.run, Path(settings.run.output_dir)
     flags = {name: value for name, value in settings.values.items() if not name.endswith(("_dir", "dataset", "tqdm"))}
     identity = {"flags": flags, "data": table_key(splits), "backbones": local_backbones(settings)}
-    if record.is_file():
-        if (earlier := json.loads(record.read_bytes()))["identity"] != identity:
+    if (folder / RECORD).exists():
+        earlier = read_object(folder / RECORD)
+        if earlier.get("identity") == identity:
+            return earlier["figures"]
+        if not (args.overwrite_output_dir and "identity" in earlier):
             raise InputError(f"{folder} holds a run with other flags or data. Choose another --output_dir.")
-        return earlier["figures"]
 
     logger.info("Running %s", folder)
-    experiment = Experiment(settings, splits)
-    model, processor = experiment.train()
-    if settings.run.do_predict:
-        experiment.evaluate(model, processor, "test")
-    if settings.run.should_save:
-        write_whole(record, json.dumps({"identity": identity, "figures": experiment.figures()}, indent=2).encode())
+    run = describe(splits, settings, learn(splits, settings))
+    if args.do_predict:
+        run = tested(run, splits, settings)
+    if args.should_save:
+        with writing_to(folder):
+            write_whole(folder / RECORD, json.dumps({"identity": identity, "figures": run.figures}, indent=2).encode())
         remove_checkpoints(folder)
-    return experiment.figures()
+    return run.figures
 
 
 def local_backbones(settings: Settings) -> list[int]:
     """When the weights of each backbone that is a folder were written."""
-    folders = (Path(value) for name, value in settings.values.items() if name.endswith(("_backbone", "_or_path")))
+    folders = (
+        Path(value) for name, value in settings.values.items() if value and name.endswith(("_backbone", "_or_path"))
+    )
     return [file.stat().st_mtime_ns for folder in folders for file in sorted(folder.glob("*.safetensors"))]
 
 

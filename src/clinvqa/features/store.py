@@ -11,11 +11,16 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.disk import writing_to
+from clinvqa.progress import progress_bar
 
 SHARD_BYTES = 128 * 2**20  # what is held in memory, and what an interruption loses
+
+
+class NoRoomError(InputError):
+    """The disk cannot hold the features."""
 
 
 def fingerprint(*parts: nn.Module | str) -> str:
@@ -69,21 +74,25 @@ class FeatureStore:
 
     def require_space(self, size: int) -> None:
         if size > (free := shutil.disk_usage(self.folder).free):
-            raise InputError(
+            raise NoRoomError(
                 f"The feature cache needs {size / 1e9:.1f} GB, but {self.folder.parent} has {free / 1e9:.1f} GB free. "
                 "Move it with --cache_dir, or train without it: --feature_cache false."
             )
 
     def write(self, tensors: dict[str, Tensor]) -> None:
         partial = self.folder / f"{uuid4().hex}.partial"
-        save_file(tensors, partial)
-        self.open(partial.rename(partial.with_suffix(".safetensors")))
+        try:
+            with writing_to(self.folder):
+                save_file(tensors, partial)
+                self.open(partial.rename(partial.with_suffix(".safetensors")))
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def encoded(
     keys: list[str], items: dict[str, Any], encode: Callable[[list], Sequence[Tensor]], batch_size: int, title: str
 ) -> Iterator[tuple[str, Tensor]]:
-    with tqdm(total=len(keys), desc=title, disable=None if keys else True, leave=False) as progress:
+    with progress_bar(title, total=len(keys), wanted=bool(keys)) as progress:
         for start in range(0, len(keys), batch_size):
             batch = keys[start : start + batch_size]
             yield from zip(batch, encode([items[key] for key in batch]), strict=True)

@@ -10,6 +10,7 @@ from transformers import TrainingArguments
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
 from clinvqa.process import has_fast_bf16, warn_of_slow_bf16
+from clinvqa.progress import bars_wanted
 
 EPOCH_FIGURES = ("loss", "accuracy", "balanced_accuracy", "macro_f1", "macro_recall")
 
@@ -40,7 +41,7 @@ class TrainerArguments(TrainingArguments):
     """transformers' arguments, with defaults that suit the machine, and a few more."""
 
     output_dir: str = flag("out/model", "Where the model goes.")
-    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
+    overwrite_output_dir: bool = flag(False, "Replace what an earlier run wrote in the output folder.")
     resume_from_checkpoint: str | None = flag(None, "A checkpoint-N folder, or `latest` for the last in --output_dir.")
     bf16: bool = flag(has_fast_bf16(), "Train in mixed precision. Default: where the hardware gains from it.")
     use_cpu: bool = flag(not torch.accelerator.is_available(), "Train on the CPU. Default: where there is no GPU.")
@@ -60,6 +61,7 @@ class TrainerArguments(TrainingArguments):
         # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
         self.push_when_done, self.push_to_hub = self.push_to_hub, False
         super().__post_init__()
+        bars_wanted.set(not self.disable_tqdm)
         self._n_gpu = min(self._n_gpu, 1)  # DataParallel would part the images from their questions
 
 

@@ -6,6 +6,7 @@ folder, and in the cache for copies of the model that lack it.
 
 import json
 import logging
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,8 +19,9 @@ from clinvqa.data.arguments import DataArguments
 from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.data.loading import Splits, load_splits
 from clinvqa.data.table import SPLITS
+from clinvqa.features.store import fingerprint
 from clinvqa.processing.answers import normalize_answer
-from clinvqa.training.feature_store import fingerprint
+from clinvqa.settings.settings import Settings
 
 logger = logging.getLogger(__name__)
 SEEN_FILE = "trained_on.json"
@@ -88,6 +90,13 @@ def record_training(
     return {"dataset": dataset_key(splits), "cut": cut, "refit": refit, "rows": seen.save(args)}
 
 
+def read_splits(settings: Settings) -> tuple[Splits, Settings]:
+    """The run's splits, and its settings with the flags that cut them."""
+    with settings.run.main_process_first(desc="the dataset"):
+        splits, data = splits_for(settings.data, settings.model.model_name_or_path, settings.run.do_train)
+    return splits, replace(settings, data=data)
+
+
 def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) -> tuple[Splits, DataArguments]:
     """The splits for that checkpoint or for a new model, and the arguments that cut them.
 
@@ -128,7 +137,7 @@ def recall(checkpoint: str | None, args: DataArguments) -> TrainedOn | None:
     """The checkpoint's `trained_on`, with the hashes from its folder put back in the cache."""
     if not checkpoint:
         return None
-    if (file := Path(checkpoint, SEEN_FILE)).is_file():
+    if os.access(file := Path(checkpoint, SEEN_FILE), os.R_OK):  # only its owner may read it
         Seen.read(file).save(args)
     return read_config(checkpoint).get("trained_on")
 

@@ -1,6 +1,5 @@
 """A recipe is a YAML file of flags. They go before the command line's, so that any flag overrides them."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import yaml
 from clinvqa.configuration.errors import InputError
 
 RECIPES = Path(__file__).parent / "recipes"
+SWEEPS = Path(__file__).parent / "sweeps"
 DEFAULT_RECIPES = {"q2atransformer": "q2a-compact", "pitvqa-net": "pitvqa-compact", "joint-embedding": "joint-compact"}
 
 
@@ -39,12 +39,3 @@ def read_recipe(name: str) -> list[dict[str, Any]]:
             raise InputError(f"The recipe {base} builds on itself.")
         flags = chain[base] = read_yaml(base, RECIPES)
     return [*reversed(chain.values())]
-
-
-def as_argv(flags: Mapping[str, Any]) -> list[str]:
-    values = {name: value if isinstance(value, list) else [value] for name, value in flags.items()}
-    return [word for name, items in values.items() for word in (f"--{name}", *map(as_word, items))]
-
-
-def as_word(value: Any) -> str:
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

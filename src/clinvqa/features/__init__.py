@@ -1,0 +1,1 @@
+"""A model's inputs, and the cache of its frozen encoders' output."""

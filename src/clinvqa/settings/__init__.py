@@ -1,0 +1,1 @@
+"""Flags and recipes: one typed object, the same from Python and from the command line."""
