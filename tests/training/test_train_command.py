@@ -358,11 +358,11 @@ def test_another_backbone_does_not_inherit_the_recipes_image_size():
     assert [parse_settings(line.split()).model.image_size for line in lines] == [168, 224, 96, 224]
 
 
-def test_evaluating_a_model_on_its_own_dataset_checks_each_image_once(train, trained, tmp_path, monkeypatch):
+def test_evaluating_a_model_on_its_own_dataset_checks_no_image_again(train, trained, tmp_path, monkeypatch):
     read = []
     monkeypatch.setattr("clinvqa.data.checks.read_image", lambda source: read.append(source) or read_image(source))
     train(tmp_path, "--model_name_or_path", trained, "--do_eval")
-    assert len(read) == 33
+    assert not read
 
 
 @pytest.mark.parametrize("recipe", shipped_names(RECIPES))

@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.checks import check_rows
-from clinvqa.data.loading import load_splits
-from clinvqa.data.readers.corpus import read_corpus
-from clinvqa.data.table import Splits, to_frame
+from clinvqa.data.loading import load_splits, load_uncut
 from clinvqa.evaluation.audit import Audit, audit
 
 
@@ -37,8 +34,5 @@ def main(argv: Sequence[str]) -> None:
 def _audit(args: DataArguments) -> Audit:
     if args.split_by:
         return audit(load_splits(args))
-    corpus = read_corpus(args)
-    findings = check_rows(corpus.rows)
-    rows = [row for row in corpus.rows if not (args.skip_bad_rows and row in findings.faults)]
-    splits = Splits(to_frame(rows, findings.digests), corpus.source, headings=corpus.headings)
+    splits, findings = load_uncut(args)
     return audit(splits, sorted(findings.unreadable.values()), list(findings.faults.values()))

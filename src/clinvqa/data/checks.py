@@ -5,11 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import pandas as pd
+from PIL import Image
 from tqdm.auto import tqdm
 
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.table import Row
-from clinvqa.processing.images import read_image
+from clinvqa.data.checked_images import CheckedImage, file_stamp, recall_images, remember_images
+from clinvqa.data.near_copies import draw_sketch
+from clinvqa.processing.dicom import is_dicom
+from clinvqa.processing.images import read_image, split_frame
 from clinvqa.processing.pixels import digest_pixels
 
 MAX_QUESTION_CHARACTERS = 1000
@@ -19,69 +23,82 @@ IMAGES_PER_TASK = 64
 
 @dataclass
 class Findings:
-    digests: dict[str, str]  # readable image -> hash of its pixels
+    images: dict[str, CheckedImage]  # each readable image
     unreadable: dict[str, str]  # any other image -> why
-    faults: dict[Row, str]  # unusable row -> a message with its file and number
+    faults: dict[int, str]  # the index of each unusable row -> a message with its file and number
 
 
-def check_rows(rows: Sequence[Row], known: Mapping[str, str] | None = None) -> Findings:
-    """Read each image once, unless its hash is `known`, and check each row. Only test rows may lack answers."""
-    known = known or {}
-    digests, unreadable = digest_images(
-        row.image for row in rows if row.image and not (row.fault or row.image in known)
-    )
-    faults = {}
-    for row in rows:
-        reasons = [row.fault] if row.fault else _find_faults(row, unreadable)
-        if reasons:
-            faults[row] = f"{row.file}, row {row.number}: {'; '.join(reasons)}"
-    return Findings({**known, **digests}, unreadable, faults)
+def check_rows(rows: pd.DataFrame, cache_dir: str | None = None) -> Findings:
+    """Check each image and each row. Only test rows may lack answers."""
+    read = rows[rows["fault"] == ""]
+    images, unreadable = check_images(filter(None, read["image"].unique().tolist()), cache_dir)
+    blank = {name: f"{name}: is blank, all of one colour" for name, image in images.items() if image.blank}
+    reasons = pd.concat([rows["fault"][rows["fault"] != ""], *_find_faults(read, unreadable | blank)])
+    faulty = rows[["file", "number"]].join(reasons.groupby(level=0).agg("; ".join).rename("why"), how="inner")
+    faults = {index: f"{file}, row {number}: {why}" for index, file, number, why in faulty.itertuples()}
+    return Findings(images, unreadable, faults)
 
 
-def digest_images(references: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The hash of each readable image, and the error of each other one.
-
-    Pixels are hashed, not files, so a scan is recognised under another name, header or lossless format.
-    """
+def check_images(references: Iterable[str], cache_dir: str | None) -> tuple[dict[str, CheckedImage], dict[str, str]]:
+    """What each readable image holds, and the error of each other one. Only new and changed files are decoded."""
     distinct = list(dict.fromkeys(references))
-    digests: dict[str, str] = {}
-    unreadable: dict[str, str] = {}
-
-    def digest(start: int) -> int:
-        batch = distinct[start : start + IMAGES_PER_TASK]
-        for reference in batch:
-            try:
-                image = read_image(reference)
-            except InputError as error:
-                unreadable[reference] = str(error)
-            else:
-                digests[reference] = digest_pixels(image)
-        return len(batch)
-
+    recalled = recall_images(distinct, cache_dir)
+    new = [reference for reference in distinct if reference not in recalled]
+    batches = [new[start : start + IMAGES_PER_TASK] for start in range(0, len(new), IMAGES_PER_TASK)]
+    outcomes: dict[str, CheckedImage | str] = {}
     with (
         ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
-        tqdm(total=len(distinct), desc="Checking images", delay=2, leave=False, disable=None) as progress,
+        tqdm(total=len(new), desc="Checking images", delay=2, leave=False, disable=None) as progress,
     ):
-        for done in pool.map(digest, range(0, len(distinct), IMAGES_PER_TASK)):
-            progress.update(done)
-    return digests, unreadable
+        for done in pool.map(lambda batch: {reference: _check_image(reference) for reference in batch}, batches):
+            outcomes |= done
+            progress.update(len(done))
+    checked = {reference: image for reference, image in outcomes.items() if isinstance(image, CheckedImage)}
+    remember_images(checked, cache_dir)
+    return recalled | checked, {reference: error for reference, error in outcomes.items() if isinstance(error, str)}
+
+
+def digest_images(references: Iterable[str], cache_dir: str | None = None) -> tuple[dict[str, str], dict[str, str]]:
+    """The hash of each readable image, and the error of each other one."""
+    images, unreadable = check_images(references, cache_dir)
+    return {reference: image.digest for reference, image in images.items()}, unreadable
 
 
 def describe_faults(headline: str, faults: Sequence[str]) -> str:
-    hidden = len(faults) - MAX_FAULTS_SHOWN
-    return "\n  ".join([f"{headline}:", *faults[:MAX_FAULTS_SHOWN], *[f"and {hidden:,} more"] * (hidden > 0)])
+    lines = [f"{headline}:", *faults[:MAX_FAULTS_SHOWN]]
+    if len(faults) > MAX_FAULTS_SHOWN:
+        lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN:,} more")
+    return "\n  ".join(lines)
 
 
-def _find_faults(row: Row, unreadable: dict[str, str]) -> list[str]:
-    reasons = []
-    if not row.image:
-        reasons.append("no image is named")
-    elif row.image in unreadable:
-        reasons.append(unreadable[row.image])
-    if not row.question:
-        reasons.append("the question is empty")
-    elif len(row.question) > MAX_QUESTION_CHARACTERS:
-        reasons.append(f"the question has {len(row.question):,} characters; the limit is {MAX_QUESTION_CHARACTERS:,}")
-    if not row.answers and row.split != "test":
-        reasons.append("the answer is empty")
-    return reasons
+def _check_image(reference: str) -> CheckedImage | str:
+    stamp = file_stamp(reference)
+    try:
+        image = read_image(reference)
+    except InputError as error:
+        return str(error)
+    dicom = bool(stamp) and _is_dicom_file(split_frame(reference)[0])
+    return CheckedImage(stamp, digest_pixels(image), _is_blank(image), dicom, draw_sketch(image))
+
+
+def _is_blank(image: Image.Image) -> bool:
+    return image.getcolors(maxcolors=1) is not None
+
+
+def _is_dicom_file(path: str) -> bool:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (twice as quick as Path)
+        return is_dicom(file.read(132))
+
+
+def _find_faults(rows: pd.DataFrame, bad_images: Mapping[str, str]) -> list[pd.Series]:
+    """For each kind of fault, a reason at the index of each row that has it."""
+    images, lengths = rows["image"], rows["question"].str.len()
+    too_long = f"the question has {{:,}} characters; the limit is {MAX_QUESTION_CHARACTERS:,}"
+    unanswered = ~rows["answers"].astype(bool) & (rows["split"] != "test")
+    return [
+        pd.Series("no image is named", rows.index[images == ""]),
+        images[images.isin(bad_images)].map(bad_images.get),
+        pd.Series("the question is empty", rows.index[lengths == 0]),
+        lengths[lengths > MAX_QUESTION_CHARACTERS].map(too_long.format),
+        pd.Series("the answer is empty", rows.index[unanswered]),
+    ]

@@ -1,16 +1,17 @@
 """From `--dataset` to checked splits."""
 
 import logging
-from itertools import compress
 
+import pandas as pd
 from datasets import DatasetDict
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import Findings, check_rows, describe_faults
+from clinvqa.data.groups import group_rows, label_rows
 from clinvqa.data.readers.corpus import read_corpus
-from clinvqa.data.splits import TEST_SHARE, VALIDATION_SHARE, hold_out
-from clinvqa.data.table import Corpus, Row, Splits, to_frame
+from clinvqa.data.splits import SHARES, move_groups
+from clinvqa.data.table import Corpus, Splits, to_frame
 
 logger = logging.getLogger(__name__)
 
@@ -18,56 +19,89 @@ logger = logging.getLogger(__name__)
 def read_dataset(args: DataArguments) -> DatasetDict:
     """The table with the splits that the source gives, unchecked. A source without splits is all `train`."""
     corpus = read_corpus(args)
-    return Splits(to_frame(corpus.rows, {}), corpus.source).table
+    rows = _frame(corpus, "train")
+    return Splits(rows.assign(group=rows["group"].mask(rows["group"] == "", rows["image"])), corpus.source).table
 
 
-def load_splits(args: DataArguments, *, for_training: bool = True, digests: dict[str, str] | None = None) -> Splits:
+def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
     """Read and check a dataset, and cut the splits that it lacks.
 
     With `for_training=False`, a source without splits is all `test`, and only `--split_by` cuts anything.
-    `digests` are those of another cut of the same dataset, whose images are not read again.
     """
     cuts = for_training or bool(args.split_by)
     corpus = read_corpus(args, answers_required=cuts)
-    for row in corpus.rows:
-        row.split = row.split or ("train" if cuts else "test")
-
-    findings = check_rows(corpus.rows, digests)
-    rows = [row for row in corpus.rows if row not in findings.faults]
-    if findings.faults:
-        headline = f"{len(findings.faults):,} of {len(corpus.rows):,} rows cannot be used"
-        _report(headline, findings, skip=args.skip_bad_rows and bool(rows))
-    for row in rows:
-        if args.split_by == "image" or not row.group:
-            row.group = findings.digests[row.image]
-        if args.split_by and row.answers:
-            row.split = "train"
+    rows = _frame(corpus, "train" if cuts else "test")
+    findings = check_rows(rows, args.cache_dir)
+    rows, ties = label_rows(_usable(rows, findings, args.skip_bad_rows), findings.images)
+    rows = group_rows(rows, by_image=args.split_by == "image")
     if cuts:
-        _cut_missing_splits(corpus, rows, args)
-    return Splits(to_frame(rows, findings.digests), corpus.source, len(findings.faults), corpus.headings)
+        rows = _cut_missing_splits(rows, corpus, args)
+    return _splits(rows, corpus, len(findings.faults), [] if args.split_by == "image" else ties)
 
 
-def _report(headline: str, findings: Findings, skip: bool) -> None:
+def load_uncut(args: DataArguments) -> tuple[Splits, Findings]:
+    """The splits that the source gives, and what is wrong with them. Bad rows stay, unless they are to be skipped."""
+    corpus = read_corpus(args)
+    rows = _frame(corpus, "train")
+    findings = check_rows(rows, args.cache_dir)
+    skipped = list(findings.faults) if args.skip_bad_rows else []
+    rows, ties = label_rows(rows.drop(skipped), findings.images)
+    return _splits(group_rows(rows), corpus, len(skipped), ties), findings
+
+
+def _frame(corpus: Corpus, default_split: str) -> pd.DataFrame:
+    """Each row's index is its place in the corpus."""
+    rows = to_frame(corpus.rows)
+    return rows.assign(split=rows["split"].mask(rows["split"] == "", default_split))
+
+
+def _splits(rows: pd.DataFrame, corpus: Corpus, skipped: int, ties: list[str]) -> Splits:
+    return Splits(rows.reset_index(drop=True), corpus.source, skipped, corpus.headings, ties=ties)
+
+
+def _usable(rows: pd.DataFrame, findings: Findings, skip: bool) -> pd.DataFrame:
+    if not findings.faults:
+        return rows
+    usable = rows.drop(list(findings.faults))
+    headline = f"{len(findings.faults):,} of {len(rows):,} rows cannot be used"
     listing = describe_faults(headline, list(findings.faults.values()))
-    if skip:
-        logger.warning("%s\nThey are left out.", listing)
-    elif findings.unreadable and not findings.digests:
+    if findings.unreadable and not findings.images:
         raise InputError(f"{listing}\nIf the images are in another folder, name it with --image_dir.")
-    else:
+    if usable.empty:
+        raise InputError(f"{listing}\nMend them (`clinvqa audit` lists them all).")
+    if not skip:
         raise InputError(f"{listing}\nMend them (`clinvqa audit` lists them all), or pass --skip_bad_rows.")
+    logger.warning("%s\nThey are left out.", listing)
+    return usable
 
 
-def _cut_missing_splits(corpus: Corpus, rows: list[Row], args: DataArguments) -> None:
-    given = {"train"} if args.split_by else {row.split for row in rows}
+def _cut_missing_splits(rows: pd.DataFrame, corpus: Corpus, args: DataArguments) -> pd.DataFrame:
+    if args.split_by:
+        rows = rows.assign(split=rows["split"].mask(rows["answers"].astype(bool), "train"))
+    given = {"train"} if args.split_by else set(rows["split"].unique())
     if "train" not in given:
-        raise InputError(f"{args.dataset_name}: has no training split; cut one with --split_by image")
-    for split, share in {"test": TEST_SHARE, "validation": VALIDATION_SHARE}.items():
-        if split in given:
-            continue
+        unit = "group" if (rows["subject"] != "").any() else "image"
+        raise InputError(f"{args.dataset_name}: has no training split; cut one with --split_by {unit}")
+    missing = [split for split in SHARES if split not in given]
+    for done, split in enumerate(missing):
         if split == "validation" and corpus.pick_validation and not args.split_by:
-            chosen = corpus.pick_validation(args.split_seed)
+            picked = set(corpus.pick_validation(args.split_seed))
+            chosen = [corpus.rows[index] in picked for index in rows.index]
+            rows = rows.assign(split=rows["split"].mask(chosen, split))
         else:
-            training = [row for row in rows if row.split == "train"]
-            chosen = compress(training, hold_out([row.group for row in training], share, args.split_seed))
-        for row in chosen:
-            row.split = split
+            _require_groups(rows, len(missing) - done + 1, args)
+            rows = move_groups(rows, split, args.split_seed, keep=len(missing) - done)
+    return rows
+
+
+def _require_groups(rows: pd.DataFrame, needed: int, args: DataArguments) -> None:
+    training = rows[rows["split"] == "train"]
+    if (count := training["group"].nunique()) >= needed:
+        return
+    advice = "Add data, or give all three splits in a `split` column"
+    if group_rows(rows, by_image=True)["group"].nunique() >= 3:
+        advice += ". If a patient or video may be on both sides, pass --split_by image"
+    raise InputError(
+        f"{args.dataset_name}: too few groups to cut splits without a leak: it takes {needed}, and there are {count}. The "
+        f"rows of one patient (by column or DICOM header), lesion, video, file or picture are one group. {advice}."
+    )

@@ -11,23 +11,33 @@ from clinvqa.configuration.errors import InputError
 
 TEST_SHARE = 0.15
 VALIDATION_SHARE = 0.11
+SHARES = {"test": TEST_SHARE, "validation": VALIDATION_SHARE}  # in the order in which they are cut
 
 
-def hold_out(groups: Sequence[str], share: float, seed: int) -> np.ndarray:
-    """A mask of whole groups that hold about `share` of the rows: at least one group, and never all."""
+def hold_out(groups: Sequence[str], share: float, seed: int, keep: int = 1) -> np.ndarray:
+    """A mask of whole groups that hold about `share` of the rows. It takes at least one group, and leaves `keep`."""
     sizes = Counter(groups)
-    if len(sizes) < 2:
+    if len(sizes) <= keep:
         raise InputError(
-            "too few patients, videos or images to cut training, validation and test splits without a leak; "
-            "add data, give the splits in a `split` column, or cut more finely with --split_by image"
+            "too few patients, videos or images to cut training, validation and test splits without a leak; add data"
         )
-    order, chosen, wanted = _shuffled(sizes, seed), set(), share * len(groups)
+    order, wanted = _shuffled(sizes, seed), share * len(groups)
+    chosen: set[str] = set()
     for group in order[:-1]:
-        if sizes[group] < 2 * wanted:  # it brings the total closer, so one long video cannot swallow the data
+        closer = sizes[group] < 2 * wanted  # to the share, so that one long video cannot swallow the data
+        if closer and len(chosen) < len(sizes) - keep:
             chosen.add(group)
             wanted -= sizes[group]
     chosen = chosen or {min(order, key=sizes.__getitem__)}
     return np.array([group in chosen for group in groups])
+
+
+def move_groups(rows: pd.DataFrame, split: str, seed: int, keep: int = 1) -> pd.DataFrame:
+    """The rows, with the usual share of the training groups moved to `split`."""
+    training = rows["split"] == "train"
+    moved = training.copy()
+    moved[training] = hold_out(rows["group"][training].tolist(), SHARES[split], seed, keep)
+    return rows.assign(split=rows["split"].mask(moved, split))
 
 
 def folds(table: pd.DataFrame, n: int, seed: int) -> Iterator[pd.DataFrame]:

@@ -1,8 +1,9 @@
 """The rows that every reader gives, and the table that they become."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import TypeAlias
 
 import pandas as pd
@@ -69,12 +70,18 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Splits:
-    """A checked dataset. `rows` has the columns of `FEATURES`, `digest`, `split`, and those that start with `OTHER`."""
+    """A checked dataset.
+
+    `rows` has the fields of `Row`, the user's other columns under names that start with `OTHER`, and these labels:
+    `digest` is the same for equal pixels, `picture` for near-copies too, and `subject` for the rows of one patient,
+    lesion, video or file (it is empty where none is known). `group` is what a cut keeps on one side.
+    """
 
     rows: pd.DataFrame
     source: Source
     skipped: int = 0  # rows left out by --skip_bad_rows
     headings: Mapping[str, str] = field(default_factory=dict)
+    ties: Sequence[str] = ()  # in words, what holds groups together besides the group column
 
     def __getitem__(self, split: str) -> pd.DataFrame:
         """The rows of one split, which may be none."""
@@ -87,12 +94,10 @@ class Splits:
         return DatasetDict({split: Dataset.from_pandas(rows, FEATURES) for split, rows in parts.items() if len(rows)})
 
 
-def to_frame(rows: Sequence[Row], digests: Mapping[str, str]) -> pd.DataFrame:
-    """An image without a digest counts by its name."""
-    frame = pd.DataFrame({name: [getattr(row, name) for row in rows] for name in FEATURES})
-    frame["digest"] = [digests.get(row.image, row.image) for row in rows]
-    frame["group"] = frame["group"].mask(frame["group"] == "", frame["digest"])
-    frame["split"] = [row.split or "train" for row in rows]
+def to_frame(rows: Sequence[Row]) -> pd.DataFrame:
+    """A column for each field of `Row`, and one for each of the user's other columns."""
+    names = [column.name for column in fields(Row) if column.name != "others"]
+    frame = pd.DataFrame({name: list(map(attrgetter(name), rows)) for name in names})
     if any(row.others for row in rows):
         frame = frame.join(pd.DataFrame([row.others or {} for row in rows]).fillna("").add_prefix(OTHER))
     return frame

@@ -111,7 +111,7 @@ def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) 
             logger.info("The model was trained on this dataset, so it is cut as it was then")
             args = replace(args, **trained_on["cut"])
         if own or (for_training and not args.split_by):
-            splits = load_splits(args, digests=dict(splits.rows[["image", "digest"]].to_numpy()))
+            splits = load_splits(args)
         seen = Seen.load(trained_on, args)
         if not (own or seen.rows):
             logger.warning("%s has no %s: any rows that it was trained on are scored too", checkpoint, SEEN_FILE)

@@ -20,14 +20,14 @@ logger = logging.getLogger(__name__)
 def list_images(source: str, cache_dir: str | None = None, *, skip_bad_images: bool = False) -> list[str]:
     """One path for each distinct image in a folder (at any depth), a saved dataset or a Hub dataset (all splits)."""
     path = Path(source).expanduser().resolve()
-    if source == "phantom":
+    if source == "phantom" and not path.exists():
         references = [row.image for row in read_phantom(cache_dir).rows]
     elif path.is_dir() and not is_saved_dataset(path):
         references = sorted(str(file) for file in path.rglob("[!.]*") if _is_image(file))
     else:
         references = list(_dataset_images(str(path) if path.is_dir() else source, cache_dir))
 
-    digests, unreadable = digest_images(references)
+    digests, unreadable = digest_images(references, cache_dir)
     if unreadable:
         listing = describe_faults(f"{len(unreadable):,} images cannot be read", sorted(unreadable.values()))
         if not skip_bad_images:

@@ -1,0 +1,122 @@
+"""Finding the pictures that are re-encoded or rescaled copies of each other.
+
+A thumbnail finds the candidates. Neighbouring slices and frames have nearly the same thumbnail too, so the fine
+texture decides: a copy keeps it, and another exposure has its own. `benchmarks/near_copies.py` measures the limits.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from scipy.spatial import KDTree
+
+THUMBNAIL_SIDE = 16
+TEXTURE_SIDE = 64
+NEIGHBOURS = 8  # compared with each picture, so that the work grows in step with the pictures
+MAX_DISTANCE = 0.25  # between thumbnails that are centred and of length 1
+MAX_TINT = 12  # in levels of 255
+# Look-alikes from one scanner or video have one size, and rescaling loses texture, so equal sizes must agree more.
+MIN_LIKENESS = 0.55
+MIN_RESCALED_LIKENESS = 0.25
+UNKNOWN_AGREEMENT = 0.4  # of two textures on different grids, which leaves the decision to the thumbnails
+
+
+class Sketch(NamedTuple):
+    width: int
+    height: int
+    thumbnail: bytes  # in RGB
+    peaks: bytes  # a bit for each pixel of the texture's grid that is brighter than its neighbours
+    pits: bytes  # and for each that is darker
+
+
+def draw_sketch(image: Image.Image) -> Sketch:
+    small = image.resize(_grid(*image.size), Image.Resampling.BILINEAR, reducing_gap=3)
+    thumbnail = small.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR).convert("RGB")
+    grey = np.frombuffer(small.convert("L").tobytes(), np.uint8).reshape(small.height, -1).astype(np.int16)
+    relief = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
+    peaks, pits = np.packbits(relief > 1), np.packbits(relief < -1)  # a difference of 1 is rounding
+    return Sketch(*image.size, thumbnail.tobytes(), peaks.tobytes(), pits.tobytes())
+
+
+def find_copies(sketches: Sequence[Sketch]) -> list[int]:
+    """For each picture, the index of the first picture that it is a copy of, or its own."""
+    if len(sketches) < 2:
+        return list(range(len(sketches)))
+    shapes = _shapes(sketches)
+    firsts = list(range(len(sketches)))
+    members: dict[int, list[int]] = {}
+    for likeness, *pair in sorted(_matches(sketches, shapes), reverse=True):
+        one, other = sorted(firsts[index] for index in pair)
+        # Copies of copies stay close to the first picture, whereas the frames of a video drift away from it.
+        if one == other or np.linalg.norm(shapes[one] - shapes[other]) > MAX_DISTANCE:
+            continue
+        ones, others = members.get(one, [one]), members.get(other, [other])
+        # A blurred copy resembles its original's look-alikes too, and must not join them.
+        if likeness < MIN_LIKENESS and _sizes(sketches, ones) & _sizes(sketches, others):
+            continue
+        for index in members.pop(other, others):
+            firsts[index] = one
+        members[one] = ones + others
+    return firsts
+
+
+def _matches(sketches: Sequence[Sketch], shapes: np.ndarray) -> Iterator[tuple[float, int, int]]:
+    for one, other in _candidates(shapes):
+        distance = float(np.linalg.norm(shapes[one] - shapes[other]))
+        if distance > MAX_DISTANCE:
+            continue
+        likeness = _agreement(sketches[one], sketches[other]) - 2 * distance
+        rescaled = len(_sizes(sketches, (one, other))) > 1
+        if likeness < (MIN_RESCALED_LIKENESS if rescaled else MIN_LIKENESS):
+            continue
+        if np.abs(_tints(sketches[one]) - _tints(sketches[other])).max() <= MAX_TINT:
+            yield likeness, one, other
+
+
+def _candidates(shapes: np.ndarray) -> list[list[int]]:
+    """Pairs of near neighbours, by outlines of 4 × 4 numbers: few enough for a k-d tree to be quick."""
+    outlines = _normalized(shapes.reshape(-1, 4, THUMBNAIL_SIDE // 4, 4, THUMBNAIL_SIDE // 4).sum((2, 4)))
+    distances, neighbours = KDTree(outlines).query(outlines, NEIGHBOURS + 1, eps=2, distance_upper_bound=MAX_DISTANCE)
+    pictures, ranks = np.nonzero(np.isfinite(distances))
+    pairs = np.sort(np.column_stack([pictures, neighbours[pictures, ranks]]))
+    return np.unique(pairs[pairs[:, 0] < pairs[:, 1]], axis=0).tolist()
+
+
+def _shapes(sketches: Sequence[Sketch]) -> np.ndarray:
+    """Grey thumbnails without their brightness and contrast, which reading stretches anew for each copy."""
+    pixels = b"".join(sketch.thumbnail for sketch in sketches)
+    grey = Image.frombytes("RGB", (THUMBNAIL_SIDE**2, len(sketches)), pixels).convert("L")
+    return _normalized(np.asarray(grey))
+
+
+def _normalized(pictures: np.ndarray) -> np.ndarray:
+    vectors = pictures.reshape(len(pictures), -1).astype(np.float32)
+    vectors -= vectors.mean(1, keepdims=True)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
+    return vectors
+
+
+def _agreement(one: Sketch, other: Sketch) -> float:
+    """The cosine between two textures, with 1 for a peak and -1 for a pit."""
+    if _grid(one.width, one.height) != _grid(other.width, other.height):
+        return UNKNOWN_AGREEMENT
+    peaks, pits, other_peaks, other_pits = map(int.from_bytes, (one.peaks, one.pits, other.peaks, other.pits))
+    alike = (peaks & other_peaks | pits & other_pits).bit_count()
+    opposed = (peaks & other_pits | pits & other_peaks).bit_count()
+    lengths = (peaks | pits).bit_count() * (other_peaks | other_pits).bit_count()
+    return (alike - opposed) / lengths**0.5 if lengths else UNKNOWN_AGREEMENT
+
+
+def _tints(sketch: Sketch) -> np.ndarray:
+    """How far each channel is from grey, in each of 4 × 4 parts."""
+    parts = np.frombuffer(sketch.thumbnail, np.uint8).reshape(4, THUMBNAIL_SIDE // 4, 4, -1, 3).mean((1, 3))
+    return parts - parts.mean(2, keepdims=True)
+
+
+def _sizes(sketches: Sequence[Sketch], indices: Sequence[int]) -> set[tuple[int, int]]:
+    return {(sketches[index].width, sketches[index].height) for index in indices}
+
+
+def _grid(width: int, height: int) -> tuple[int, int]:
+    return min(width, TEXTURE_SIDE), min(height, TEXTURE_SIDE)
