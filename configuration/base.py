@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import fields
 from os import PathLike
@@ -31,12 +32,13 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
         temperature: Scores are `score_ceiling * softmax(logits / temperature)`. Training fits both on validation data.
         score_ceiling: See `temperature`. It leaves room for answers that the model does not know.
         trained_on: Hashes of the whole dataset and its training split, and the flags that cut it.
-        format_version: The version of the checkpoint format.
+        format_version: The version of the checkpoint format. A config of an earlier one is upgraded as it is read.
     """
 
     sub_configs = {"vision_config": AutoConfig, "text_config": AutoConfig}
     model_class: ClassVar[str]
     default_backbones: ClassVar[dict[str, str]]  # the model type of each sub-config that is left out
+    switches: ClassVar[tuple[str, ...]] = ("grid_size",)  # fields that are off by default, and ask for a part
 
     vision_config: Any = None
     text_config: Any = None
@@ -66,8 +68,30 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
                 raise InputError(f"{field.name} must be at least 1, not {value}.")
             if field.name.endswith(("dropout", "smoothing")) and not 0 <= value < 1:
                 raise InputError(f"{field.name} must be at least 0 and less than 1, not {value}.")
+        if self.format_version == 1:
+            self.upgrade_format_1()
+        self.refuse_unused([name for name in self.switches if getattr(self, name)])
         super().__post_init__(**kwargs)
         self.label2id = {answer: index for index, answer in self.id2label.items()}
+
+    def unused_fields(self) -> dict[str, str]:
+        """The fields that would have no effect on this model, each with the setting that it needs."""
+        if self.loss == "asymmetric":
+            return {}
+        return dict.fromkeys(("gamma_positive", "gamma_negative"), "loss asymmetric")
+
+    def refuse_unused(self, names: Iterable[str]) -> None:
+        unused = self.unused_fields()
+        for name in names:
+            if name in unused:
+                raise InputError(f"{name} would have no effect without {unused[name]}. Set that too, or unset {name}.")
+
+    def upgrade_format_1(self) -> None:
+        """Format 1 ignored the switches that could have no effect."""
+        defaults = {field.name: field.default for field in fields(self)}
+        for name in self.unused_fields().keys() & set(self.switches):
+            setattr(self, name, defaults[name])
+        self.format_version = FORMAT_VERSION
 
     @property
     def encoded_grid_size(self) -> int | None:

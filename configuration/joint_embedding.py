@@ -27,6 +27,14 @@ class JointEmbeddingConfig(VQAConfig):
     hidden_size: int = 1024
     dropout: float = 0.5
 
+    def unused_fields(self) -> dict[str, str]:
+        unused = super().unused_fields()
+        if self.fusion == "concat":
+            unused |= dict.fromkeys(("grid_size", "num_fusion_layers"), "fusion san")
+        if self.question_encoder != "lstm":
+            unused |= dict.fromkeys(("vocab_size", "word_vector_size"), "question_encoder lstm")
+        return unused
+
     @property
     def encoded_grid_size(self) -> int | None:
         return 0 if self.fusion == "concat" else self.grid_size

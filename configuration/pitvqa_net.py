@@ -37,6 +37,14 @@ class PitVQANetConfig(VQAConfig):
         if self.num_language_layers is not None:
             self.language_config.num_hidden_layers = self.num_language_layers
 
+    def unused_fields(self) -> dict[str, str]:
+        unused = super().unused_fields()
+        if not self.grounded:
+            unused["grid_size"] = "BLIP's text encoder, which reads the image's map"
+        if not self.excitation:
+            unused["excitation_size"] = "excitation"
+        return unused
+
     @property
     def grounded(self) -> bool:
         """BLIP's text encoder attends to the image. CLIP's does not."""

@@ -1,4 +1,7 @@
-"""Q2ATransformer's answer heads: a linear classifier, the answer-querying decoder, and the two together."""
+"""Q2ATransformer's answer heads: a linear classifier, the answer-querying decoder, and the two together.
+
+A head's `labels` are each question's best answer id, or None outside training.
+"""
 
 from typing import NamedTuple
 
@@ -69,19 +72,30 @@ class DecoderHead(nn.Module):
         return Scored((answers * weight).sum(-1) + bias[..., 0], attention=maps[-1] if maps else None)
 
 
-class ShortlistHead(DecoderHead):
-    """A linear scorer ranks all answers, and the decoder corrects the best few, at a cost that no longer grows."""
+class CorrectedHead(DecoderHead):
+    """A linear scorer ranks all answers, and the decoder corrects each of them."""
 
     def __init__(self, config: Q2ATransformerConfig, pooled_width: int) -> None:
         super().__init__(config)
         self.scorer = nn.Linear(pooled_width, config.num_labels)
-        self.size = min(config.shortlist_size or config.num_labels, config.num_labels)
+
+    def forward(self, fused: Fused, labels: Tensor | None, with_attention: bool) -> Scored:
+        corrections = super().forward(fused, labels, with_attention)
+        return Scored(self.scorer(fused.pooled) + corrections.logits, attention=corrections.attention)
+
+
+class ShortlistHead(CorrectedHead):
+    """The decoder corrects only the linear scorer's best few answers, at a cost that no longer grows."""
+
+    def __init__(self, config: Q2ATransformerConfig, pooled_width: int, size: int) -> None:
+        super().__init__(config, pooled_width)
+        self.size = min(size, config.num_labels)
 
     def forward(self, fused: Fused, labels: Tensor | None, with_attention: bool) -> Scored:
         linear = self.scorer(fused.pooled).float()
         shortlist = linear.topk(self.size).indices
         # The right answer rides along in a last place that no other answer sees, so `logits` never depends on it.
-        ids = shortlist if labels is None else torch.cat([shortlist, labels.clamp(min=0)[:, None]], dim=1)
+        ids = shortlist if labels is None else torch.cat([shortlist, labels[:, None]], dim=1)
         corrections, _, attention = self.query(ids, self.size, fused, with_attention)
         logits = linear.scatter_add(1, shortlist, corrections[:, : self.size].float())
         if attention is not None:

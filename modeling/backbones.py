@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import transformers
 from safetensors import SafetensorError
 from torch import Tensor, nn
-from transformers import AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers import AutoModel, GradientCheckpointingLayer, PreTrainedConfig, PreTrainedModel
 
 from ..configuration.errors import InputError
 
@@ -77,10 +78,22 @@ def count_weights(module: nn.Module) -> int:
     return sum(weight.numel() for weight in module.parameters())
 
 
-def layers_of(backbone: nn.Module) -> list[nn.Module]:
-    """The backbone's main stack: its layers, or the stages of Swin and ResNet."""
-    stacks = [module for module in backbone.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
-    return list(max(stacks, key=count_weights))
+def layers_of(backbone: Any) -> list[nn.Module]:
+    """The backbone's main stack, as its library declares it: its layers, or the stages of Swin and ResNet."""
+    if hasattr(backbone, "timm_model"):
+        return timm_layers(backbone.timm_model)
+    stacks = [module for module in backbone.modules() if isinstance(module, nn.ModuleList) and len(module)]
+    declared = [stack for stack in stacks if isinstance(stack[0], GradientCheckpointingLayer)]
+    return list((declared or stacks)[0])  # ResNet marks no layers, and its outermost list holds its stages
+
+
+def timm_layers(network: Any) -> list[nn.Module]:
+    """The stack that gives the last map of the network's `feature_info`, or else the modules that this lists."""
+    names = [entry["module"] for entry in network.feature_info]
+    outermost = network.get_submodule(names[-1].split(".")[0])
+    if isinstance(outermost, nn.ModuleList | nn.Sequential):
+        return list(outermost)
+    return [network.get_submodule(name) for name in names]
 
 
 def train_top_layers(backbone: nn.Module, count: int) -> None:
@@ -99,8 +112,17 @@ def is_frozen(module: nn.Module) -> bool:
     return not any(weight.requires_grad for weight in module.parameters())
 
 
+def learns_statistics(module: nn.Module) -> bool:
+    """Running statistics move only with all the weights that they serve: an adapter's file would not hold them."""
+    return all(weight.requires_grad for weight in module.parameters())
+
+
 def set_mode(backbone: nn.Module, training: bool) -> None:
     """A frozen backbone runs without dropout, so that its output is the one in the feature cache."""
-    training = training and not is_frozen(backbone)
-    if backbone.training != training:
-        backbone.train(training)
+    if training and not is_frozen(backbone):
+        backbone.train()
+        for norm in backbone.modules():
+            if getattr(norm, "track_running_stats", False):
+                norm.train(learns_statistics(norm if norm.affine else backbone))
+    elif backbone.training:
+        backbone.eval()

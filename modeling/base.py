@@ -1,23 +1,37 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 from transformers import initialization as init
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, can_return_tuple, logging
 from typing_extensions import Self
 
 from ..configuration.base import VQAConfig
 from ..configuration.errors import InputError
 from ..configuration.hub import PrivateByDefault
-from .backbones import fill_backbone, load_backbone, readable_weights
+from .backbones import fill_backbone, is_frozen, load_backbone, readable_weights
+from .batch import (
+    Prediction,
+    Questions,
+    index_of_images,
+    question_tokens,
+    refuse_keywords,
+    require_every_image,
+    word_mask,
+)
 from .image_encoder import ImageEncoder
-from .losses import answer_loss
+from .layers import is_eager_on_cpu, is_traced
+from .losses import answer_loss, as_targets
 from .onednn import fast_inference
+
+logger = logging.get_logger(__name__)
 
 
 @dataclass
@@ -26,6 +40,8 @@ class VQAOutput(ModelOutput):
     Args:
         loss: The mean loss, when `labels` are given.
         logits: [questions, answers].
+        hidden_states: With `output_hidden_states`, the question encoder's output, and the last features in which image
+            and question have met: each [questions, tokens, width].
         attentions: With `output_attentions`, where each layer's question looks: [questions, side, side] per layer.
         answer_attentions: With `output_attentions`, where the decoder's answers look: [questions, answers, side, side].
             Answers outside the shortlist have zeros.
@@ -33,27 +49,18 @@ class VQAOutput(ModelOutput):
 
     loss: Tensor | None = None
     logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
     answer_attentions: Tensor | None = None
 
 
-@dataclass
-class Questions:
-    """A batch of questions, with their images encoded."""
-
-    input_ids: Tensor  # [questions, words]
-    mask: Tensor  # [questions, words], false on padding
-    images: Tensor  # [images, 1 + side², width]; none for a question encoder that does not look
-    image_index: Tensor  # [questions]
-    maps: list[Tensor] | None = None  # collects each layer's attention over the image's tokens, when asked for
-
-
 class VQAModel(PrivateByDefault, PreTrainedModel):
-    """Owns image encoding, the answers and the output. An architecture adds `question_encoder` and `classify`."""
+    """Owns image encoding, the answers and the output. An architecture adds `question_encoder` and `compute_logits`."""
 
     config: VQAConfig
     input_modalities = ("image", "text")
     _supports_sdpa = True
+    accepts_loss_kwargs = False  # the loss is a batch's mean, which Trainer must divide when it accumulates
     supports_gradient_checkpointing = True
     question_sees_image = False  # whether `encode_questions` needs the image
     question_encoder: Any
@@ -62,16 +69,20 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         super().__init__(config)
         self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size, inner_layers)
 
+    @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         pixel_values: Tensor | None = None,
         image_features: Tensor | None = None,
         image_index: Tensor | None = None,
         question_features: Tensor | None = None,
         labels: Tensor | None = None,
-        output_attentions: bool = False,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        inputs_embeds: Tensor | None = None,
+        **others: Any,
     ) -> VQAOutput:
         """
         Args:
@@ -81,24 +92,49 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
             image_features: What `encode_images` gave, in place of `pixel_values`.
             image_index: Each question's image. By default there is one image for all, or one for each.
             question_features: What `encode_questions` gave, to skip that step.
-            labels: Each question's answer id. Negative ones are left out of the loss.
+            labels: Each question's answer id, or its vector of a score from 0 to 1 for each answer. Negative ids and
+                vectors of zeros are left out of the loss.
             output_attentions: Whether to return the attention maps.
+            output_hidden_states: Whether to return the hidden states.
+            inputs_embeds: What `get_input_embeddings()` gave, in place of `input_ids`.
+            others: `return_dict`, and other models' keywords as long as they ask for nothing.
         """
+        refuse_keywords(others)
+        tokens = question_tokens(input_ids, inputs_embeds)
+        if (pixel_values is None) == (image_features is None):
+            raise InputError("Give either pixel_values or image_features.")
         if pixel_values is not None:
-            if image_features is not None:
-                raise InputError("Give pixel_values or image_features, not both.")
+            if image_index is not None and not is_traced():
+                require_every_image(pixel_values, image_index)
             image_features = self.encode_images(pixel_values)
-        if image_features is None:
-            raise InputError("Give pixel_values or image_features.")
-        questions = self.questions(input_ids, attention_mask, image_features, image_index)
-        questions.maps = [] if output_attentions else None
-        with fast_inference(input_ids):
-            words = self.read(questions) if question_features is None else question_features.to(self.dtype)
-            return self.classify(words, questions, labels)
+        questions = self.pair_with_images(tokens, attention_mask, image_features, image_index)
+        if self.config.output_attentions if output_attentions is None else output_attentions:
+            questions.maps = []
+        targets = None if labels is None else as_targets(labels, tokens.shape[0], self.config.num_labels)
+
+        with fast_inference(tokens):
+            words = self.question_states(questions) if question_features is None else question_features.to(self.dtype)
+            logits, joint_states, training_logits, answer_attention = self.compute_logits(
+                words, questions, None if targets is None else targets.argmax(1)
+            )
+
+        loss = None
+        if targets is not None:
+            loss = answer_loss(logits if training_logits is None else training_logits, targets, self.config)
+        if output_hidden_states is None:
+            output_hidden_states = self.config.output_hidden_states
+        return VQAOutput(
+            loss=loss,
+            logits=logits,
+            hidden_states=(words, joint_states) if output_hidden_states else None,
+            attentions=tuple(map(as_grid, questions.maps)) if questions.maps else None,
+            answer_attentions=None if answer_attention is None else as_grid(answer_attention),
+        )
 
     def encode_images(self, pixel_values: Tensor) -> Tensor:
+        """[images, tokens, width], the pooled vector first. `image_encoder.unpack` names the parts."""
         with fast_inference(pixel_values):
-            if pixel_values.is_cpu and not (self.training or torch.is_grad_enabled()):
+            if is_eager_on_cpu(pixel_values) and not (self.training or torch.is_grad_enabled()):
                 # One image keeps a CPU busy. Batches only add memory, and send SigLIP's pooling down a slow path.
                 return torch.cat([self.image_encoder(image) for image in pixel_values.split(1)])
             return self.image_encoder(pixel_values)
@@ -110,46 +146,30 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         image_features: Tensor | None = None,
         image_index: Tensor | None = None,
     ) -> Tensor:
+        """[questions, words, width]. The images are needed only where `question_sees_image`."""
         with fast_inference(input_ids):
-            return self.read(self.questions(input_ids, attention_mask, image_features, image_index))
+            if not self.question_sees_image:
+                return self.question_encoder(input_ids, word_mask(input_ids, attention_mask))
+            if image_features is None:
+                raise InputError("This model's question encoder looks at the image, so it needs image_features.")
+            return self.question_states(self.pair_with_images(input_ids, attention_mask, image_features, image_index))
 
-    def questions(
-        self, input_ids: Tensor, mask: Tensor | None, images: Tensor | None, index: Tensor | None
+    def pair_with_images(
+        self, tokens: Tensor, attention_mask: Tensor | None, image_features: Any, image_index: Tensor | None
     ) -> Questions:
-        mask = torch.ones_like(input_ids) if mask is None else mask
-        if images is None:
-            return Questions(input_ids, mask.bool(), torch.empty(0), torch.empty(0))
-        if index is None:
-            if len(images) not in (1, len(input_ids)):
-                raise InputError(f"{len(images)} images and {len(input_ids)} questions need an image_index.")
-            index = torch.arange(len(images), device=images.device).expand(len(input_ids))
-        return Questions(
-            input_ids, mask.bool(), images.to(self.dtype) if self.config.use_image else images.to(self.dtype) * 0, index
-        )
+        features = image_features.to(self.dtype)
+        if not self.config.use_image:
+            features = features.mul(0)  # not new zeros: DDP and Grad-CAM need the graph to reach the encoder
+        index = index_of_images(features, tokens, image_index)
+        return Questions(tokens, word_mask(tokens, attention_mask), self.image_encoder.unpack(features), index)
 
-    def read(self, questions: Questions) -> Tensor:
-        """The questions' features, [questions, words, width]."""
-        return self.question_encoder(questions.input_ids, questions.mask)
+    def question_states(self, questions: Questions) -> Tensor:
+        """The question encoder's output, [questions, words, width]."""
+        return self.question_encoder(questions.tokens, questions.mask)
 
-    def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
+    def compute_logits(self, words: Tensor, questions: Questions, labels: Tensor | None) -> Prediction:
+        """Everything above the encoders. `labels` are answer ids, which may shape the `training_logits` only."""
         raise NotImplementedError
-
-    def output(
-        self,
-        logits: Tensor,
-        questions: Questions,
-        labels: Tensor | None,
-        training_logits: Tensor | None = None,
-        answer_attentions: Tensor | None = None,
-    ) -> VQAOutput:
-        return VQAOutput(
-            loss=None
-            if labels is None
-            else answer_loss(logits if training_logits is None else training_logits, labels, self.config),
-            logits=logits,
-            attentions=tuple(map(as_grid, questions.maps)) if questions.maps else None,
-            answer_attentions=None if answer_attentions is None else as_grid(answer_attentions),
-        )
 
     def scores(self, logits: Tensor) -> Tensor:
         """For each answer, the probability that it is right."""
@@ -159,10 +179,31 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         """The last linear layer, with a row for each answer, where those rows may start from the answers' text."""
         return None
 
-    def backbones(self) -> dict[str, nn.Module]:
+    def backbones(self) -> dict[str, PreTrainedModel]:
         """The networks that come from a library, by the name of their sub-config."""
         encoders = {"vision_config": self.image_encoder, "text_config": self.question_encoder}
         return {name: encoder.backbone for name, encoder in encoders.items() if hasattr(encoder, "backbone")}
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.question_encoder.get_input_embeddings()
+
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        self.question_encoder.set_input_embeddings(value)
+
+    def enable_input_require_grads(self) -> None:
+        """For the words only: transformers would hook each image backbone's patches too, and Swin's are a tuple."""
+        self._require_grads_hooks = [self.get_input_embeddings().register_forward_hook(require_gradient)]
+
+    def _set_gradient_checkpointing(
+        self, enable: bool = True, gradient_checkpointing_func: Callable = checkpoint, **options: Any
+    ) -> None:
+        # Reentrant checkpoints give no gradient to the layers above a frozen one.
+        function = partial(gradient_checkpointing_func, use_reentrant=False)
+        for backbone in self.backbones().values():
+            if backbone.supports_gradient_checkpointing:
+                backbone._set_gradient_checkpointing(enable, function, **options)
+            elif enable and not is_frozen(backbone):
+                logger.warning("%s has no gradient checkpointing, and trains without it.", type(backbone).__name__)
 
     @classmethod
     def from_backbones(
@@ -183,7 +224,9 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         loaded = {role: load_backbone(name, role, (revisions or {}).get(name)) for role, name in names.items() if name}
         configs = {role: config for role, (config, _) in loaded.items()}
         model = cls(cls.config_class(id2label=dict(enumerate(answers)), **configs, **fields))
-        for role, backbone in model.backbones().items() if pretrained else ():
+        if not pretrained:
+            return model
+        for role, backbone in model.backbones().items():
             if role not in loaded:
                 raise InputError(f"{cls.__name__} needs a backbone for its {role}.")
             fill_backbone(backbone, loaded[role][1], str(names[role]))
@@ -209,6 +252,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
             raise InputError(f"The checkpoint lacks {len(missing)} weights, such as {missing[0]}.")
         if unused := sorted(report["unexpected_keys"]):
             raise InputError(f"The config has no place for {len(unused)} of the weights, such as {unused[0]}.")
+        if report["mismatched_keys"]:  # a new head, from `ignore_mismatched_sizes`: these were fitted to the old one
+            model.config.class_weights, model.config.temperature, model.config.score_ceiling = None, 1.0, 1.0
         return (model, report) if output_loading_info else model
 
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
@@ -219,6 +264,10 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         super()._init_weights(module)
         if isinstance(module, nn.Linear):  # transformers' fixed 0.02 suits deep, wide stacks; these are neither
             init.kaiming_uniform_(module.weight, a=5**0.5)
+
+
+def require_gradient(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+    return output.requires_grad_().clone()  # BLIP adds to its embeddings in place, which a leaf forbids
 
 
 def as_grid(weights: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 from inspect import signature
 from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,6 +10,21 @@ from transformers import PreTrainedConfig
 
 from ..configuration.errors import InputError
 from .backbones import build_backbone, set_mode
+
+
+class ImageFeatures(NamedTuple):
+    """The parts of the one tensor that `ImageEncoder` gives, and that caches store."""
+
+    tokens: Tensor  # [images, 1 + side², width]: the pooled vector, then the regions
+    inner: Tensor  # [images, inner layers, width]
+
+    @property
+    def pooled(self) -> Tensor:
+        return self.tokens[:, 0]
+
+    @property
+    def regions(self) -> Tensor:
+        return self.tokens[:, 1:]
 
 
 class ImageEncoder(nn.Module):
@@ -50,10 +66,16 @@ class ImageEncoder(nn.Module):
         if self.grid_size == 0:
             return pooled
         if self.grid_size is not None:
-            grid = F.adaptive_avg_pool2d(grid, self.grid_size)
-        depths = np.linspace(0, len(output.hidden_states) - 1, self.inner_layers + 2)[1:-1] if self.inner_layers else ()
-        inner = [self.layer_mean(output.hidden_states[round(depth)]) for depth in depths]
-        return torch.cat([pooled, grid.flatten(2).mT, *inner], dim=1)
+            grid = average_down(grid, self.grid_size)
+        parts = [pooled, grid.flatten(2).mT]
+        if self.inner_layers:
+            depths = np.linspace(0, len(output.hidden_states) - 1, self.inner_layers + 2)[1:-1]
+            parts += [self.layer_mean(output.hidden_states[round(depth)]) for depth in depths]
+        return torch.cat(parts, dim=1)
+
+    def unpack(self, features: Tensor) -> ImageFeatures:
+        first_inner = features.shape[1] - self.inner_layers
+        return ImageFeatures(features[:, :first_inner], features[:, first_inner:])
 
     def layer_mean(self, hidden: Tensor) -> Tensor:
         """[images, 1, width]. The early stages of Swin and ResNet are narrower, and are padded with zeros."""
@@ -68,3 +90,12 @@ class ImageEncoder(nn.Module):
             return grid.flatten(2).mT[:, :0], grid
         side = isqrt(hidden.shape[1])
         return hidden[:, : -(side**2)], hidden[:, -(side**2) :].mT.unflatten(2, (side, side))
+
+
+def average_down(grid: Tensor, side: int) -> Tensor:
+    """Adaptive average pooling, which Apple's MPS has only for sizes that divide."""
+    height, width = grid.shape[2:]
+    if height % side == 0 and width % side == 0:
+        return F.adaptive_avg_pool2d(grid, side)
+    rows, columns = (F.adaptive_avg_pool1d(torch.eye(size, device="cpu"), side).to(grid) for size in (height, width))
+    return rows.T @ grid @ columns

@@ -1,10 +1,13 @@
 """The joint-embedding framework: encode the image and the question apart, fuse them, classify."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from ..configuration.joint_embedding import JointEmbeddingConfig
-from .base import Questions, VQAModel, VQAOutput
+from .base import VQAModel
+from .batch import Prediction, Questions
 from .fusion import SAN
 from .layers import masked_mean
 from .question_encoders import LSTMEncoder, TransformerEncoder
@@ -18,7 +21,7 @@ class Concatenation(nn.Module):
         self.width = image_width + question_width
 
     def forward(self, question: Tensor, questions: Questions) -> Tensor:
-        image = self.image_norm(questions.images[:, 0]).index_select(0, questions.image_index)
+        image = questions.for_each(self.image_norm(questions.images.pooled))
         return torch.cat([image, self.question_norm(question)], dim=1)
 
 
@@ -33,7 +36,7 @@ class StackedAttention(nn.Module):
         self.san = SAN(self.width, config.num_fusion_layers, config.dropout)
 
     def forward(self, question: Tensor, questions: Questions) -> Tensor:
-        regions = self.image_projection(questions.images[:, 1:]).index_select(0, questions.image_index)
+        regions = questions.for_each(self.image_projection(questions.images.regions))
         return self.san(
             regions, self.question_projection(question)[:, None], questions.mask[:, :1], questions.maps
         ).pooled
@@ -59,9 +62,16 @@ class JointEmbeddingForVQA(VQAModel):
     def answer_scorer(self) -> nn.Linear:
         return self.scorer
 
-    def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
+    def compute_logits(self, words: Tensor, questions: Questions, labels: Tensor | None) -> Prediction:
         if self.config.question_encoder == "lstm":
-            question = words[torch.arange(len(words)), questions.mask.sum(1) - 1]  # the state after the last word
+            question = words[torch.arange(words.shape[0]), questions.mask.sum(1) - 1]  # the state after the last word
         else:
             question = masked_mean(words, questions.mask)
-        return self.output(self.scorer(self.dense(self.fusion(question, questions))), questions, labels)
+        joint = self.dense(self.fusion(question, questions))
+        return Prediction(self.scorer(joint), joint[:, None])
+
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
+        embeddings = super().resize_token_embeddings(*args, **kwargs)
+        if self.config.question_encoder == "lstm":  # transformers records the new size in `text_config` only
+            self.config.vocab_size = embeddings.num_embeddings
+        return embeddings

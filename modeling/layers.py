@@ -1,5 +1,15 @@
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+def is_traced() -> bool:
+    """Whether this pass becomes a graph, which cannot branch on sizes and values as checks and shortcuts do."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def is_eager_on_cpu(inputs: Tensor) -> bool:
+    return inputs.is_cpu and not is_traced()
 
 
 def masked_mean(tokens: Tensor, mask: Tensor) -> Tensor:
@@ -14,7 +24,7 @@ def attend(
 
     `mask` [batch, keys] is false on padding. The weights, averaged over heads, are appended to `maps`.
     """
-    batch = max(len(query), len(key))
+    batch = key.shape[0] if query.shape[0] == 1 else query.shape[0]  # `len` would fix an export's batch size
     query, key, value = (
         x.unflatten(2, (heads, -1)).transpose(1, 2).expand(batch, -1, -1, -1) for x in (query, key, value)
     )

@@ -2,10 +2,12 @@
 
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import PreTrainedModel
 
 from ..configuration.pitvqa_net import PitVQANetConfig
 from .backbones import build_backbone, set_mode
-from .base import Questions, VQAModel, VQAOutput
+from .base import VQAModel
+from .batch import Prediction, Questions
 from .layers import masked_mean, projection
 from .question_encoders import GroundedEncoder, TransformerEncoder
 
@@ -17,7 +19,8 @@ class ExcitationBlock(nn.Module):
 
     def forward(self, pooled: Tensor) -> Tensor:
         features = self.features(pooled)
-        self.norm.train(self.training and len(pooled) > 1)  # one question has no statistics of its own
+        # One question has no statistics of its own.
+        self.norm.train(self.training and len(pooled) > 1 and self.norm.weight.requires_grad)
         return self.norm(features * self.gate(features).sigmoid())
 
 
@@ -41,28 +44,28 @@ class PitVQANetForVQA(VQAModel):
         self.classifier = nn.Linear(config.excitation_size if config.excitation else width, config.num_labels)
         self.post_init()
 
-    def backbones(self) -> dict[str, nn.Module]:
+    def backbones(self) -> dict[str, PreTrainedModel]:
         return {**super().backbones(), "language_config": self.language_model}
 
-    def read(self, questions: Questions) -> Tensor:
+    def question_states(self, questions: Questions) -> Tensor:
         if not self.question_sees_image:
-            return super().read(questions)
+            return super().question_states(questions)
         maps: list[Tensor] | None = None if questions.maps is None else []
         words = self.question_encoder.ground(
-            questions.input_ids, questions.mask, questions.images, questions.image_index, maps
+            questions.tokens, questions.mask, questions.images.tokens, questions.image_index, maps
         )
         if questions.maps is not None and maps:
             questions.maps += [masked_mean(layer, questions.mask) for layer in maps]
         return words
 
-    def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
-        image = questions.images[:, 0].index_select(0, questions.image_index)  # [questions, width], pooled
+    def compute_logits(self, words: Tensor, questions: Questions, labels: Tensor | None) -> Prediction:
+        image = questions.for_each(questions.images.pooled)  # [questions, width]
         tokens = self.question_projection(words)
         if self.image_projection is not None:  # CLIP's halves never meet, so the image joins each word here
             tokens = tokens + self.image_projection(image)[:, None]
         set_mode(self.language_model, self.training)
-        read = self.language_model(inputs_embeds=tokens, attention_mask=questions.mask.long(), use_cache=False)
-        pooled = masked_mean(read.last_hidden_state, questions.mask)
+        output = self.language_model(inputs_embeds=tokens, attention_mask=questions.mask.long(), use_cache=False)
+        pooled = masked_mean(output.last_hidden_state, questions.mask)
         if self.shortcut is not None:
             pooled = pooled + F.layer_norm(self.shortcut(image), pooled.shape[1:])
-        return self.output(self.classifier(self.dropout(self.excitation(pooled))), questions, labels)
+        return Prediction(self.classifier(self.dropout(self.excitation(pooled))), output.last_hidden_state)

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import initialization as init
 
 from ..configuration.q2atransformer import Q2ATransformerConfig
-from .answer_heads import DecoderHead, LinearHead, ShortlistHead
-from .base import Questions, VQAModel, VQAOutput
-from .fusion import BAN, CMAN, SAN, Fused
+from .answer_heads import CorrectedHead, DecoderHead, LinearHead, ShortlistHead
+from .base import VQAModel
+from .batch import Prediction, Questions
+from .fusion import BAN, CMAN, SAN
+from .image_encoder import ImageFeatures
 from .layers import masked_mean, projection
 from .product import Product
 from .question_encoders import TransformerEncoder
@@ -31,44 +32,57 @@ class Q2ATransformerForVQA(VQAModel):
             self.fusion: nn.Module = CMAN(width, depth, heads, intermediate_size, config.dropout)
         else:
             self.fusion = (SAN if config.fusion == "san" else BAN)(width, depth, config.dropout)
-        if config.head == "decoder" and config.shortlist_size is None:
-            self.product, self.head = None, DecoderHead(config)
-        else:
-            image_width = self.image_encoder.width * (1 + self.image_encoder.inner_layers)
-            size = config.product_size or 0
-            self.product = Product(config, self.question_encoder.width, image_width, size) if size else None
-            pooled_width = width + image_width * config.image_shortcut + 2 * size * config.product_shortcut
-            self.head = (LinearHead if config.head == "linear" else ShortlistHead)(config, pooled_width)
+        image_width = self.image_encoder.width * (1 + self.image_encoder.inner_layers)
+        self.product, pooled_width = None, width
+        if config.product_size is not None:
+            self.product = Product(config, self.question_encoder.width, image_width, config.product_size)
+            if config.product_shortcut:
+                pooled_width += 2 * config.product_size
+        if config.image_shortcut:
+            pooled_width += image_width
+        self.head = build_head(config, pooled_width)
         self.post_init()
 
     def answer_scorer(self) -> nn.Linear | None:
-        return self.head.scorer if isinstance(self.head, LinearHead | ShortlistHead) else None
+        return getattr(self.head, "scorer", None)  # the paper's decoder has none
 
-    def classify(self, words: Tensor, questions: Questions, labels: Tensor | None) -> VQAOutput:
-        tokens, inner = questions.images.tensor_split([questions.images.shape[1] - self.image_encoder.inner_layers], 1)
-        image = self.image_projection(tokens)  # [images, 1 + regions, width]
-        image = image[:, 1:] if self.positions is None else image + self.positions.weight
-        fused = self.fusion(
-            image.index_select(0, questions.image_index),
-            self.question_projection(words),
-            questions.mask,
-            questions.maps,
-        )
-        whole = torch.cat([F.layer_norm(tokens[:, 0] + tokens[:, 1:].mean(1), tokens.shape[2:]), inner.flatten(1)], 1)
-        fused = self.widen(fused, masked_mean(words, questions.mask), whole.index_select(0, questions.image_index))
+    def compute_logits(self, words: Tensor, questions: Questions, labels: Tensor | None) -> Prediction:
+        if self.positions is None:
+            image = self.image_projection(questions.images.tokens)[:, 1:]  # [images, regions, width]
+        else:
+            image = self.image_projection(questions.images.tokens) + self.positions.weight
+        fused = self.fusion(questions.for_each(image), self.question_projection(words), questions.mask, questions.maps)
+        if self.config.reads_pooled_image:
+            fused = fused._replace(pooled=self.scorer_input(fused.pooled, words, questions))
         logits, training_logits, attention = self.head(fused, labels, questions.maps is not None)
-        attention = None if attention is None else attention[..., : image.shape[1]]
-        return self.output(logits, questions, labels, training_logits, attention)
+        if attention is not None:
+            attention = attention[..., : image.shape[1]]
+        return Prediction(logits, fused.tokens, training_logits, attention)
 
-    def widen(self, fused: Fused, question: Tensor, image: Tensor) -> Fused:
-        """Adds to what the linear scorer reads, since the fusion forgets what sets one image apart from its like."""
-        parts = [fused.pooled]
+    def scorer_input(self, pooled: Tensor, words: Tensor, questions: Questions) -> Tensor:
+        """What the linear scorer reads: the fusion's vector alone forgets what sets one image apart from its like."""
+        image, parts = questions.for_each(whole_image(questions.images)), [pooled]
         if self.product is not None:
-            correction, product, image = self.product(question, image)
-            parts = [fused.pooled + correction] + [product] * self.config.product_shortcut
-        return fused._replace(pooled=torch.cat(parts + [image] * self.config.image_shortcut, dim=1))
+            correction, product, image = self.product(masked_mean(words, questions.mask), image)
+            parts = [pooled + correction]
+            if self.config.product_shortcut:
+                parts.append(product)
+        if self.config.image_shortcut:
+            parts.append(image)
+        return torch.cat(parts, dim=1)
 
-    def _init_weights(self, module: nn.Module) -> None:
-        super()._init_weights(module)
-        if isinstance(module, Product):  # or every new image would get noise of its own
-            init.zeros_(module.output.weight)
+
+def build_head(config: Q2ATransformerConfig, pooled_width: int) -> nn.Module:
+    if config.head == "linear":
+        return LinearHead(config, pooled_width)
+    if config.shortlist_size is not None:
+        return ShortlistHead(config, pooled_width, config.shortlist_size)
+    if config.reads_pooled_image:
+        return CorrectedHead(config, pooled_width)
+    return DecoderHead(config)
+
+
+def whole_image(images: ImageFeatures) -> Tensor:
+    """One vector for each image, [images, (1 + inner layers) × width]."""
+    top = F.layer_norm(images.pooled + images.regions.mean(1), images.pooled.shape[1:])
+    return torch.cat([top, images.inner.flatten(1)], dim=1)

@@ -1,14 +1,25 @@
-"""Question encoders. Each gives [questions, words, width], and nothing but padding depends on padding."""
+"""Question encoders. Each gives [questions, words, width], and nothing but padding depends on padding.
+
+Their `tokens` are ids, [questions, words], or the embeddings of those, [questions, words, size].
+"""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedConfig
 
+from ..configuration.errors import InputError
 from .backbones import build_backbone, set_mode
-from .layers import attend
+from .layers import attend, is_eager_on_cpu
 
 GROUP_SIZE = 32
+
+
+def by_keyword(tokens: Tensor) -> dict[str, Tensor]:
+    return {"inputs_embeds" if tokens.is_floating_point() else "input_ids": tokens}
 
 
 class TransformerEncoder(nn.Module):
@@ -17,10 +28,21 @@ class TransformerEncoder(nn.Module):
         self.backbone = build_backbone(config)
         self.width = config.hidden_size
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def get_input_embeddings(self) -> nn.Module:
+        return self.backbone.get_input_embeddings()
+
+    def set_input_embeddings(self, embeddings: nn.Module) -> None:
+        self.backbone.set_input_embeddings(embeddings)
+
+    def forward(self, tokens: Tensor, attention_mask: Tensor) -> Tensor:
         set_mode(self.backbone, self.training)
-        if not input_ids.is_cpu or len(input_ids) <= GROUP_SIZE:
-            return self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        if tokens.is_floating_point() and self.backbone.config.model_type == "clip_text_model":
+            raise InputError("CLIP's text encoder takes input_ids only, not inputs_embeds.")
+        if is_eager_on_cpu(tokens) and not tokens.is_floating_point() and len(tokens) > GROUP_SIZE:
+            return self.encode_in_groups(tokens, attention_mask)
+        return self.backbone(**by_keyword(tokens), attention_mask=attention_mask).last_hidden_state
+
+    def encode_in_groups(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         # Questions from templates repeat. Where that spares a quarter of the work, they share a pass and its dropout.
         distinct, places = torch.stack([input_ids, attention_mask], dim=1).unique(dim=0, return_inverse=True)
         if len(distinct) <= 0.75 * len(input_ids):
@@ -41,9 +63,16 @@ class LSTMEncoder(nn.Module):
         self.lstm = nn.LSTM(word_vector_size, width, batch_first=True)
         self.width = width
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        with torch.autocast(input_ids.device.type, enabled=False):  # not every CPU has a bf16 LSTM
-            return self.lstm(self.word_vectors(input_ids))[0]  # padding comes last, so no word sees it
+    def get_input_embeddings(self) -> nn.Module:
+        return self.word_vectors
+
+    def set_input_embeddings(self, embeddings: nn.Embedding) -> None:
+        self.word_vectors = embeddings
+
+    def forward(self, tokens: Tensor, attention_mask: Tensor) -> Tensor:
+        vectors = tokens if tokens.is_floating_point() else self.word_vectors(tokens)
+        with torch.autocast(tokens.device.type, enabled=False):  # not every CPU has a bf16 LSTM
+            return self.lstm(vectors)[0]  # padding comes last, so no word sees it
 
 
 class GroundedEncoder(TransformerEncoder):
@@ -53,19 +82,27 @@ class GroundedEncoder(TransformerEncoder):
     """
 
     def ground(
-        self, input_ids: Tensor, attention_mask: Tensor, images: Tensor, image_index: Tensor, maps: list[Tensor] | None
+        self, tokens: Tensor, attention_mask: Tensor, images: Tensor, image_index: Tensor, maps: list[Tensor] | None
     ) -> Tensor:
         set_mode(self.backbone, self.training)
-        words, mask = self.backbone.embeddings(input_ids=input_ids), attention_mask.bool()
+        words = self.backbone.embeddings(**by_keyword(tokens.clone()))  # BLIP adds to `inputs_embeds` in place
+        context = (attention_mask.bool(), images, image_index)
         for layer in self.backbone.encoder.layer:
-            own, cross = layer.attention.self, layer.crossattention.self
-            heads = own.num_attention_heads
-            words = layer.attention.output(
-                attend(own.query(words), own.key(words), own.value(words), heads, mask), words
-            )
-            keys, values = cross.key(images), cross.value(images)
-            if len(images) > 1:
-                keys, values = keys.index_select(0, image_index), values.index_select(0, image_index)
-            words = layer.crossattention.output(attend(cross.query(words), keys, values, heads, maps=maps), words)
-            words = layer.output(layer.intermediate(words), words)
+            if layer.gradient_checkpointing and layer.training:
+                words = checkpoint(grounded_layer, layer, words, *context, maps, use_reentrant=False)
+            else:
+                words = grounded_layer(layer, words, *context, maps)
         return words
+
+
+def grounded_layer(
+    layer: Any, words: Tensor, mask: Tensor, images: Tensor, image_index: Tensor, maps: list[Tensor] | None
+) -> Tensor:
+    own, cross = layer.attention.self, layer.crossattention.self
+    heads = own.num_attention_heads
+    words = layer.attention.output(attend(own.query(words), own.key(words), own.value(words), heads, mask), words)
+    keys, values = cross.key(images), cross.value(images)
+    if images.shape[0] > 1:
+        keys, values = keys.index_select(0, image_index), values.index_select(0, image_index)
+    words = layer.crossattention.output(attend(cross.query(words), keys, values, heads, maps=maps), words)
+    return layer.output(layer.intermediate(words), words)

@@ -25,6 +25,23 @@ TOKENIZING = Lock()  # a fast tokenizer keeps the padding and truncation of a ca
 Item = TypeVar("Item")
 
 
+class Rows(BatchFeature):
+    """Inputs with one image for each question.
+
+    `image_index` can be read, but is not among the items: stacked with other rows, it would name the wrong images.
+    """
+
+    def __getitem__(self, name: str) -> Any:
+        if name == "image_index" and name not in self.data:
+            ids = torch.as_tensor(self.data["input_ids"])
+            return torch.arange(len(ids), device=ids.device)
+        return super().__getitem__(name)
+
+    @property
+    def image_index(self) -> torch.Tensor:
+        return self["image_index"]
+
+
 class VQAProcessor(PrivateByDefault, ProcessorMixin):
     """Turns images and questions into the inputs of any architecture.
 
@@ -54,36 +71,48 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
 
     def __call__(
         self,
-        images: ImageSource | list[ImageSource] | None = None,
-        text: str | Sequence[str] | None = None,
+        images: Any = None,
+        text: Any = None,
         return_tensors: str = "pt",
-        padding: bool = True,
-        truncation: bool = False,
+        padding: bool | str = True,
+        truncation: bool | str = False,
+        max_length: int | None = None,
     ) -> BatchFeature:
-        """One image for all questions, or one for each. An image that is repeated is prepared once.
+        """`input_ids` and `attention_mask` for the text, and `pixel_values` for the images.
 
-        Returns `input_ids` and `attention_mask` for the text, `pixel_values` for the images, and for both together
-        `image_index`, which tells each question's image. Questions are padded to the longest, whatever `padding`
-        says. One that is too long is an error, unless `truncation` allows cutting it.
+        Args:
+            images: One image for all questions, or a list or column with one for each. An image that is repeated is
+                prepared once, and `image_index` then tells each question's image.
+            text: A question, or a list or column of them.
+            return_tensors: `"pt"` or `"np"`.
+            padding: `"max_length"` makes rows that can be stored apart and stacked in any order: each has the same
+                length and an image of its own. Any other value pads to the longest question.
+            truncation: Whether a question that is too long is cut. By default it is an error.
+            max_length: The most tokens that a question may have. By default, the most that the model takes.
         """
-        sources = list(images) if isinstance(images, list | tuple) else [] if images is None else [images]
+        sources = []
+        if images is not None:
+            sources = [images] if is_one_image(images) else list(images)
         if text is None:
             return BatchFeature({"pixel_values": self.pixel_values(sources)}, tensor_type=return_tensors)
-        questions = list(text) if isinstance(text, list | tuple) else [text] * max(len(sources), 1)
-        inputs = self.tokenize(questions, truncation)
-        if sources:
-            if len(sources) not in (1, len(questions)):
-                raise InputError(f"Got {len(sources)} images for {len(questions)} questions: give one, or one each.")
-            sources, index = distinct_images(sources)
-            inputs["pixel_values"] = self.pixel_values(sources)
-            inputs["image_index"] = torch.tensor(index).expand(len(questions)).contiguous()
-        return BatchFeature(inputs, tensor_type=return_tensors)
+        questions = [text] * max(len(sources), 1) if is_one_question(text) else list(text)
+        whole_rows = padding == "max_length"
+        inputs = self.tokenize(questions, truncation not in (False, None, "do_not_truncate"), max_length, whole_rows)
+        if not sources:
+            return BatchFeature(inputs, tensor_type=return_tensors)
+        if len(sources) not in (1, len(questions)):
+            raise InputError(f"Got {len(sources)} images for {len(questions)} questions: give one, or one each.")
+        sources, places = distinct_images(sources)
+        pixel_values, index = self.pixel_values(sources), torch.tensor(places).expand(len(questions)).contiguous()
+        if whole_rows or len(sources) == len(questions):
+            return Rows({**inputs, "pixel_values": pixel_values[index]}, tensor_type=return_tensors)
+        return BatchFeature({**inputs, "pixel_values": pixel_values, "image_index": index}, tensor_type=return_tensors)
 
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
-        """A data collator for rows with `image`, `question` and, for training, the answer's id as `label`."""
+        """A data collator for rows with `image`, `question` and, for training, a `label`: an answer id or vector."""
         batch = dict(self([row["image"] for row in rows], [row["question"] for row in rows]))
         if "label" in rows[0]:
-            batch["labels"] = torch.tensor([row["label"] for row in rows])
+            batch["labels"] = torch.stack([torch.as_tensor(row["label"]) for row in rows])
         return batch
 
     def resize(self, source: ImageSource) -> Image.Image:
@@ -104,8 +133,19 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
     def max_question_tokens(self) -> int:
         return min(self.tokenizer.model_max_length, MAX_QUESTION_TOKENS)
 
-    def tokenize(self, questions: Sequence[Any], truncation: bool = False) -> dict[str, torch.Tensor]:
-        limit = self.max_question_tokens
+    def tokenize(
+        self,
+        questions: Sequence[Any],
+        truncation: bool = False,
+        max_length: int | None = None,
+        pad_to_limit: bool = False,
+    ) -> dict[str, torch.Tensor]:
+        limit = self.max_question_tokens if max_length is None else max_length
+        shortest = self.tokenizer.num_special_tokens_to_add() + 1
+        if not shortest <= limit <= self.max_question_tokens:
+            raise InputError(f"max_length must be from {shortest} to {self.max_question_tokens}, not {max_length}.")
+        if len(questions) == 0:
+            raise InputError("Give at least one question.")
         for question in questions:
             if not isinstance(question, str) or not question.strip():
                 raise InputError(f"A question must be text that is not empty, but one is {question!r}.")
@@ -114,7 +154,7 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
         with TOKENIZING:
             tokens = self.tokenizer(
                 list(questions),
-                padding=True,
+                padding="max_length" if pad_to_limit else "longest",
                 padding_side="right",
                 truncation=True,
                 max_length=limit if truncation else limit + 1,
@@ -123,7 +163,7 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
         lengths = tokens["attention_mask"].sum(1)
         if lengths.max() > limit:
             raise too_long(questions[lengths.argmax()], limit)
-        return {"input_ids": tokens["input_ids"], "attention_mask": tokens["attention_mask"]}
+        return {name: tokens[name][:, :limit].contiguous() for name in ("input_ids", "attention_mask")}
 
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> Any:
         saved = super().save_pretrained(save_directory, **kwargs)
@@ -153,7 +193,7 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any
 
 
 def too_long(question: str, limit: int) -> InputError:
-    return InputError(f"The question {question[:60]!r}… is longer than the model's limit of {limit} tokens.")
+    return InputError(f"The question {question[:60]!r}… is longer than the limit of {limit} tokens.")
 
 
 def distinct(items: Sequence[Item], key: Callable[[Item], object]) -> tuple[list[Item], list[int]]:
@@ -181,6 +221,7 @@ def image_processor_for(backbone: str, size: int, revision: str = "main") -> ViT
         stated = {}
     return ViTImageProcessor(
         size={"height": size, "width": size},
+        resample=Image.Resampling.BICUBIC,  # what `VQAProcessor.scale` does
         image_mean=stated.get("image_mean", IMAGENET_DEFAULT_MEAN),
         image_std=stated.get("image_std", IMAGENET_DEFAULT_STD),
     )

@@ -55,7 +55,7 @@ def test_the_packaged_model_reads_the_plane_of_unseen_scans_with_no_training(rea
 def test_a_siglip_map_peaks_on_the_lesion():
     """The evidence is whatever sets the image's features apart from those of the same image without its lesion."""
     model = Q2ATransformerForVQA.from_backbones(
-        SIGLIP, MINILM, answers=["no", "yes"], head="linear", num_inner_layers=4
+        SIGLIP, MINILM, answers=["no", "yes"], head="linear", image_shortcut=True, num_inner_layers=4
     )
     processor, encoder = VQAProcessor.from_backbones(SIGLIP, MINILM), model.image_encoder.eval().requires_grad_(False)
     healthy = Image.new("L", (224, 224))

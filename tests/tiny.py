@@ -52,6 +52,7 @@ VARIANTS = {
         {**Q2A, "shortlist_size": 3, "image_shortcut": True, "grid_size": 2, "loss": "cross_entropy"},
     ),
     "q2a-product": ("q2atransformer", ["dinov2", "bert"], {**PRODUCT, "shortlist_size": 3, "grid_size": 2}),
+    "q2a-product-all": ("q2atransformer", ["dinov2", "bert"], {**PRODUCT, "grid_size": 2}),
     "q2a-product-inner": (
         "q2atransformer",
         ["swin", "bert"],

@@ -72,7 +72,8 @@ def test_the_decoder_learns_from_a_right_answer_that_the_shortlist_missed(inputs
 
 
 @pytest.mark.parametrize(
-    "variant", ["q2a", "q2a-shortlist", "q2a-product-inner", "q2a-san", "q2a-ban", "joint-san", "pitvqa"]
+    "variant",
+    ["q2a", "q2a-shortlist", "q2a-product-all", "q2a-product-inner", "q2a-san", "q2a-ban", "joint-san", "pitvqa"],
 )
 def test_attention_maps_are_square_and_change_no_answer(variant, inputs):
     model = tiny_model(variant)
@@ -96,10 +97,45 @@ def test_inner_layers_follow_the_map_as_their_normalised_means(inputs):
 
 def test_the_product_scales_images_alike_in_training_and_in_answering(inputs):
     model = tiny_model("q2a-product").requires_grad_(False)  # so the backbones have no dropout
+    model.product.requires_grad_()
     untrained = model(**inputs).logits
     training = model.train()(**inputs).logits
     assert not torch.allclose(training, untrained)
     assert_close(model.eval()(**inputs).logits, training)
+
+
+def test_a_new_products_output_starts_at_random_as_the_recipes_were_measured():
+    weight = tiny_model("q2a-product").product.output.weight
+    assert weight.std().item() == pytest.approx((3 * weight.shape[1]) ** -0.5, rel=0.1)
+
+
+@pytest.mark.parametrize("field", [{"product_image_norm": 4.0}, {"product_image_offset": 2.0}])
+def test_the_products_constants_are_in_the_config(field, inputs, tmp_path):
+    tiny_model("q2a-product", **field).save_pretrained(tmp_path)
+    logits = AutoModel.from_pretrained(tmp_path)(**inputs).logits
+    assert_close(logits, tiny_model("q2a-product", **field)(**inputs).logits)
+    assert not torch.allclose(logits, tiny_model("q2a-product")(**inputs).logits)
+
+
+@pytest.mark.parametrize("field", [{"image_shortcut": True}, {"product_size": 8}])
+def test_without_a_shortlist_the_decoder_corrects_the_linear_scorer_on_every_answer(field, inputs):
+    model, shortlisted = tiny_model("q2a", **field), tiny_model("q2a", **field, shortlist_size=len(ANSWERS))
+    assert model.answer_scorer() is model.head.scorer
+    assert_close(model(**inputs).logits, shortlisted(**inputs).logits)
+
+
+@pytest.mark.parametrize(
+    ("variant", "field"),
+    [
+        ("q2a-linear", {"num_inner_layers": 1}),
+        ("q2a-shortlist", {"product_shortcut": True}),
+        ("joint", {"grid_size": 2}),
+        ("pitvqa-clip", {"grid_size": 2}),
+    ],
+)
+def test_a_part_that_nothing_would_read_is_refused(variant, field):
+    with pytest.raises(InputError, match=f"{next(iter(field))} would have no effect"):
+        tiny_model(variant, **field)
 
 
 def test_only_the_top_layers_and_what_follows_them_train():

@@ -70,7 +70,8 @@ def test_a_plain_trainer_trains_it_and_restores_its_best_epoch(model, tmp_path):
 
 def test_every_parameter_gets_a_gradient(model):
     model.train()(**batch()).loss.backward()
-    assert [name for name, weight in model.named_parameters() if weight.grad is None] == []
+    without = [name for name, weight in model.named_parameters() if weight.grad is None or not weight.grad.any()]
+    assert without == []
 
 
 @pytest.mark.parametrize("published_names", [False, True])

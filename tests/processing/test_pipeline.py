@@ -1,4 +1,5 @@
 import base64
+import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -74,6 +75,17 @@ def test_columns_of_a_dataset_or_table_are_lists(vqa):
     questions = data.to_pandas()["question"]
     for column in (data["question"], questions, questions.to_numpy(), iter(QUESTIONS[:3])):
         assert vqa(data["image"], column) == expected
+
+
+def test_tensors_and_open_files_are_single_images(vqa, tmp_path):
+    IMAGES[0].save(path := tmp_path / "scan.png")
+    expected, inputs = about(vqa(IMAGES[0], QUESTION)), vqa.processor(IMAGES[0], QUESTION)
+    rows = Dataset.from_dict({"image": IMAGES[:1], "question": [QUESTION]}).with_format("torch")
+    assert list(vqa(rows)) == vqa(rows["image"], rows["question"]) == [expected]
+    with path.open("rb") as file:
+        for source in (file, io.BytesIO(path.read_bytes()), rows[0]["image"]):
+            assert vqa(source, QUESTION) == expected
+            assert vqa.processor(source, rows["question"]).pixel_values.equal(inputs.pixel_values)
 
 
 def test_threads_that_share_a_pipeline_get_the_answers_of_one_thread(vqa):
@@ -156,3 +168,19 @@ def test_the_processor_prepares_a_repeated_image_once():
     assert (len(inputs.pixel_values), inputs.image_index.tolist()) == (2, [0, 1, 0])
     with pytest.raises(InputError, match="2 images for 3 questions"):
         tiny_processor()(images=IMAGES[:2], text=QUESTIONS[:3])
+
+
+def test_rows_with_an_image_each_carry_no_index_that_stacking_would_spoil():
+    inputs = tiny_processor()(IMAGES, QUESTIONS[:3]).to("cpu")
+    assert list(inputs) == ["input_ids", "attention_mask", "pixel_values"]
+    assert inputs.image_index.tolist() == inputs["image_index"].tolist() == [0, 1, 2]
+
+
+def test_max_length_pads_and_cuts_only_when_asked():
+    processor = tiny_processor()
+    assert processor(IMAGES[0], QUESTION, padding="max_length").input_ids.shape == (1, 32)
+    assert processor(IMAGES[0], QUESTION, max_length=4, truncation="longest_first").input_ids.shape == (1, 4)
+    with pytest.raises(InputError, match="limit of 4 tokens"):
+        processor(IMAGES[0], QUESTION, max_length=4, truncation="do_not_truncate")
+    with pytest.raises(InputError, match="max_length must be from 3 to 32"):
+        processor(IMAGES[0], QUESTION, max_length=33)
