@@ -50,6 +50,8 @@ def test_own_templates_use_any_column(folder):
         (ANNOTATIONS.replace("1.png", "gone.png"), None, "gone.png: no such file"),
         ("image,weather\n0.png,fine\n", None, "no template fits"),
         (ANNOTATIONS, "questions: [", "not valid YAML"),
+        pytest.param(ANNOTATIONS, "questions: " + "[" * 600 + "]" * 600, "nested too deeply", id="nested"),
+        (ANNOTATIONS.replace("closure", "#N/A"), None, "row 5: the phase is the spreadsheet error #N/A"),
         (ANNOTATIONS, "- question: a", "expected a list `questions`"),
         (ANNOTATIONS, "questions: [{category: a, question: b, answer: {phase}}]", "template 1: expected text"),
         (ANNOTATIONS, "questions: [{category: a, question: b}]", "template 1: the keys are"),

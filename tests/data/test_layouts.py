@@ -30,6 +30,7 @@ def embedded(folder, indices):
     ("questions", "image", "held_out"),
     [
         ("QA/video_{0:02}/00001.txt", "images/video_{0:02}/00001.png", {"video_02", "video_06"}),
+        ("qa-classification/video_{0:02}/00001.txt", "images/video_{0:02}/00001.png", {"video_02", "video_06"}),
         ("seq_{0}/vqa/Classification/frame000_QA.txt", "seq_{0}/left_frames/frame000.png", {"seq_1", "seq_5"}),
         ("seq_{0}/vqa/Classification/frame000_QA.txt", "seq_{0}/left_fr/frame000.png", {"seq_1", "seq_5"}),
     ],
@@ -46,6 +47,30 @@ def test_surgical_layouts_hold_out_the_published_videos(tmp_path, draw, question
     write(tmp_path / questions.format(3), "What phase?|sellar\nWhich tool?\n")
     with pytest.raises(InputError, match=r"txt, row 2: expected question\|answer"):
         load_splits(DataArguments(str(tmp_path)))
+
+
+def test_pitvqa_uses_the_authors_crops_once_they_are_made(tmp_path, draw):
+    write(tmp_path / "QA" / "video_01" / "00001.txt", "What phase?|sellar")
+    (tmp_path / "preprocessed_images").mkdir()
+    for frames in ("images", "preprocessed_images"):
+        frame = draw(tmp_path / frames / "video_01" / "00001.png", 0)
+        assert read_dataset(DataArguments(str(tmp_path)))["train"][0]["image"] == str(frame)
+    with pytest.raises(InputError, match="--answer_column: PitVQA has no columns to choose from"):
+        read_dataset(DataArguments(str(tmp_path), answer_column="phase"))
+
+
+def test_vqa_med_2020_joins_its_test_answers_by_image(tmp_path, draw):
+    sets, test = tmp_path / "VQA-Med-2020-Task1-VQAnswering-TrainVal-Sets", tmp_path / "Task1-TestSet"
+    for seed, (part, pairs) in enumerate({"Train": "pairs", "Val": "Pairs"}.items()):
+        draw(sets / part / f"VQAnswering_2020_{part}_images" / f"s{seed}.jpg", seed)
+        write(sets / part / f"VQAnswering_2020_{part}_QA_{pairs}.txt", f"s{seed}|what is abnormal?|cyst\n")
+    for seed in (2, 3):
+        draw(test / "Task1-2020-VQAnswering-Test-Images" / f"s{seed}.jpg", seed)
+    write(test / "VQAMed2020-Task1-VQAnswering-Test-Questions.txt", "s2|what?\ns3|normal?\n")
+    write(tmp_path / "VQAMed2020-Task1-VQAnswering-Test-ReferenceAnswers.txt", "s3|yes\ns2| mass#tumour (left)\n")
+    splits = load_splits(DataArguments(str(tmp_path)))
+    assert splits.table.num_rows == {"train": 1, "validation": 1, "test": 2}
+    assert splits["test"]["answers"].tolist() == [["mass", "tumour (left)"], ["yes"]]
 
 
 def test_vqa_med_test_answers_accept_alternatives_and_optional_parts(tmp_path, draw):

@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.loading import load_splits, read_dataset
+from clinvqa.data.readers.corpus import read_corpus
 from clinvqa.data.tables.files import read_table_file
+from clinvqa.data.tables.number_formats import shown
+from clinvqa.data.tables.workbooks import read_sheets
 
 HEADER = ["image", "question", "answer"]
 ROWS = [
@@ -117,9 +120,9 @@ def test_numbers_in_a_workbook_read_as_they_are_shown(folder):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("questions")
     sheet.append(HEADER)
-    for value, shown in [(2.0, "General"), (7, "000"), (0.5, "0%")]:
+    for value, number_format in [(2.0, "General"), (7, "000"), (0.5, "0%")]:
         sheet.append(["0.png", "?", value])
-        sheet.cell(sheet.max_row, 3).number_format = shown
+        sheet.cell(sheet.max_row, 3).number_format = number_format
     book.save(folder / "t.xlsx")
     assert [row[2] for row in rows_of(folder / "t.xlsx")] == ["2", "007", "50%"]
 
@@ -221,3 +224,66 @@ def test_doubtful_tables_are_refused(folder, content, message):
 def test_for_evaluation_a_table_is_all_test_and_needs_no_answers(folder):
     path = write_csv(folder / "t.csv", [row[:2] for row in (HEADER, *ROWS)])
     assert load_splits(DataArguments(str(path)), for_training=False).table.num_rows == {"test": 5}
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "text"),
+    [
+        (2.5, '0.0 "cm"', "2.5 cm"),
+        (2.5, r"0.0\ \m\m", "2.5 mm"),
+        (2.5, 'General" mm"', "2.5 mm"),
+        (2.45, '0.0" cm"', "2.5 cm"),
+        (3, '0.##"°"', "3°"),
+        (3, '"grade "0', "grade 3"),
+        (-40, '0" HU";[Red]-0" HU"', "-40 HU"),
+        (0, '"yes";;"no"', "no"),
+        (2, '[=1]"left";[=2]"right";General', "right"),
+        (1500, '0.0," l"', "1.5 l"),
+        ("3-4", '@" mm"', "3-4 mm"),
+        (-2.55, "#,##0.0_);(#,##0.0)", "-2.55"),
+        (0.75, "# ?/?", "0.75"),
+        (0.125, "0.00E+00", "0.125"),
+    ],
+)
+def test_what_a_number_format_says_is_part_of_the_answer(folder, value, number_format, text):
+    book = openpyxl.Workbook()
+    for row in (HEADER, ["0.png", "?", value]):
+        book.active.append(row)
+    book.active["C2"].number_format = number_format
+    book.save(folder / "t.xlsx")
+    assert rows_of(folder / "t.xlsx") == [["0.png", "?", text]]
+
+
+@given(st.text('0#?.,%;"\\[]=<1@E+-$_ mG', max_size=12), st.floats(allow_nan=False, allow_infinity=False) | st.text())
+def test_no_number_format_stops_the_reading(number_format, value):
+    assert isinstance(shown(value, number_format), str | float)
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".csv"])
+def test_a_spreadsheets_error_is_a_bad_row_unless_its_column_is_unused(folder, suffix):
+    rows = [["0.png", "?", "#N/A", "a", ""], ["1.png", "?", "no", "#REF!", ""], ["2.png", "?", "N/A", "b", "#DIV/0!"]]
+    frame, path = pd.DataFrame(rows, columns=[*HEADER, "patient", "ratio"]), folder / f"t{suffix}"
+    (frame.to_csv if suffix == ".csv" else frame.to_excel)(path, index=False)
+    assert [row.fault for row in read_corpus(DataArguments(str(path))).rows] == [
+        "the answer is the spreadsheet error #N/A",
+        "the group is the spreadsheet error #REF!",
+        "",
+    ]
+
+
+def test_formatted_empty_cells_cost_nothing(folder):
+    book = openpyxl.Workbook()
+    for row in (HEADER, *ROWS * 60):
+        book.active.append(row)
+    for cell in (*(f"XFD{number}" for number in range(1, 300)), "A1048576"):
+        book.active[cell].number_format = "0.0"
+    book.save(folder / "t.xlsx")
+    assert {len(row) for _, row in read_sheets(folder / "t.xlsx")["Sheet"]} == {3}
+    assert rows_of(folder / "t.xlsx") == ROWS * 60
+
+
+def test_a_huge_cell_is_refused_only_where_it_is_used(folder):
+    rows = [[*HEADER, "report"], [*ROWS[0], "word " * 40_000], ["1.png", "?", "x" * 5_000_000, ""]]
+    first, second = read_corpus(DataArguments(str(write_csv(folder / "t.csv", rows)))).rows
+    assert (first.fault, len(first.others["report"])) == ("", 200)
+    assert (second.fault, second.answers) == ("the answer has 5,000,000 characters; the limit is 1,000", [])

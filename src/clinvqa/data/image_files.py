@@ -48,7 +48,7 @@ class ImageFinder:
             return root / file
         # Tables from Windows and macOS ignore letter case, and image ids often lack the suffix.
         for part in Path(file).parts:
-            matches = [root / part] if part in ("/", "..") else self._listing(root).get(_loosely(part), [])
+            matches = [root / part] if part in ("/", "..") else self._listing(root).get(loosely(part), [])
             if len(matches) != 1:
                 return None
             root = matches[0]
@@ -58,9 +58,9 @@ class ImageFinder:
         if folder not in self._listings:
             listing: dict[str, list[Path]] = defaultdict(list)
             for path in folder.glob("*"):
-                listing[_loosely(path.name)].append(path)
+                listing[loosely(path.name)].append(path)
                 if path.suffix.lower() in IMAGE_SUFFIXES:
-                    listing[_loosely(path.stem)].append(path)
+                    listing[loosely(path.stem)].append(path)
             self._listings[folder] = listing
         return self._listings[folder]
 
@@ -98,5 +98,6 @@ class ImageStore:
         return cache_folder("images", self._cache_dir)
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
+    """A name as Windows and macOS compare it."""
     return normalize("NFC", name).casefold()

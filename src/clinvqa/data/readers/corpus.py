@@ -6,16 +6,25 @@ from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
+from clinvqa.data.readers.moved_images import find_moved
 from clinvqa.data.readers.phantom import read_phantom
 from clinvqa.data.readers.surgical import is_endovis, is_pitvqa, read_endovis, read_pitvqa
 from clinvqa.data.readers.user_tables import read_user_tables
-from clinvqa.data.readers.vqa_med import is_vqa_med, read_vqa_med
+from clinvqa.data.readers.vqa_med import is_vqa_med, is_vqa_med_2020, read_vqa_med, read_vqa_med_2020
 from clinvqa.data.readers.vqa_rad import is_vqa_rad, read_vqa_rad
+from clinvqa.data.readers.vqa_v2 import is_vqa_v2, read_vqa_v2
 from clinvqa.data.table import Corpus, InMemory
 
 logger = logging.getLogger(__name__)
 
-LAYOUTS = {is_vqa_rad: read_vqa_rad, is_vqa_med: read_vqa_med, is_pitvqa: read_pitvqa, is_endovis: read_endovis}
+LAYOUTS = {
+    is_vqa_rad: read_vqa_rad,
+    is_pitvqa: read_pitvqa,
+    is_endovis: read_endovis,
+    is_vqa_med: read_vqa_med,
+    is_vqa_med_2020: read_vqa_med_2020,
+    is_vqa_v2: read_vqa_v2,
+}
 
 
 def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
@@ -23,14 +32,17 @@ def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
     corpus = _read_layout(args) or read_user_tables(args, answers_required)
     if not corpus.rows:
         raise InputError(f"{args.dataset_name}: has no questions")
+    _check_flags(corpus, args)
     if not (answers_required or any(row.answers for row in corpus.rows)):
         advice = " If a column holds them, name it: --answer_column" if corpus.headings else ""
         logger.warning("%s has no answers to score.%s", args.dataset_name, advice)
         for row in corpus.rows:
             row.split = row.split or "test"
-    if args.split_by not in (None, "image", "group", corpus.grouped_by):
-        choices = " or ".join(dict.fromkeys(("image", corpus.grouped_by)))
-        raise InputError(f'--split_by: {corpus.source.name} has no column "{args.split_by}"; choose {choices}')
+    if args.image_dir:
+        moved = find_moved({row.image for row in corpus.rows if row.image}, args.image_dir)
+        for row in corpus.rows:
+            if found := moved.get(row.image):
+                row.image, row.fault = found.reference, row.fault or found.fault
     return corpus
 
 
@@ -45,3 +57,14 @@ def _read_layout(args: DataArguments) -> Corpus | None:
     if not path.exists():
         return read_phantom(args.cache_dir) if args.dataset == "phantom" else None
     return next((read(path, args) for matches, read in LAYOUTS.items() if matches(path)), None)
+
+
+def _check_flags(corpus: Corpus, args: DataArguments) -> None:
+    """Refuses a flag that names a column which the dataset's layout does not have."""
+    if args.split_by not in (None, "image", "group", corpus.grouped_by):
+        choices = " or ".join(dict.fromkeys(("image", corpus.grouped_by)))
+        raise InputError(f'--split_by: {corpus.source.name} has no column "{args.split_by}"; choose {choices}')
+    implied = {"image": "image", "question": "question", "answer": "answer", "group": corpus.grouped_by}
+    for role, heading in implied.items():
+        if not corpus.headings and getattr(args, f"{role}_column") not in (None, heading):
+            raise InputError(f"--{role}_column: {corpus.source.name} has no columns to choose from; leave the flag out")

@@ -14,9 +14,10 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.readers.hub import dataset_tables, is_saved_dataset, open_dataset
 from clinvqa.data.table import SPLITS, Corpus, Row, Source
-from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, question_records
+from clinvqa.data.tables.columns import SPLIT_NAMES, grouped_by, question_columns, question_records, split_in_name
 from clinvqa.data.tables.files import TABLE_SUFFIXES, open_table
 from clinvqa.data.tables.frames import frame_table
+from clinvqa.data.tables.pipe_files import is_pipe_file, open_headerless
 from clinvqa.data.tables.records import Column, Table
 from clinvqa.data.tables.rows import to_rows
 
@@ -45,7 +46,7 @@ def open_tables(args: DataArguments, columns: Sequence[Column]) -> tuple[Source,
         source, parts = open_dataset(name, args.dataset_config_name, args.cache_dir)
         return source, dataset_tables(name, parts, args.split_by)
     files = {path: ""} if path.is_file() else _find_tables(path)
-    tables = [replace(open_table(file, columns), split=split) for file, split in files.items()]
+    tables = [replace(_open_file(file, columns), split=split) for file, split in files.items()]
     return Source(path.stem if path.is_file() else path.name), tables
 
 
@@ -71,7 +72,7 @@ def read_questions(source: Source, tables: Sequence[Table], args: DataArguments,
 def _find_tables(folder: Path) -> dict[Path, str]:
     """The table files of a folder, each with its split."""
     files = _tables_in(folder) or _tables_in(folder / "data")
-    splits = {file: split for file in files if (split := _split_in_name(file))}
+    splits = {file: split for file in files if (split := split_in_name(file.stem))}
     if not splits:  # train/metadata.csv, as in the image folders of `datasets`
         parts = [part for part in sorted(folder.iterdir()) if part.name.casefold() in SPLIT_NAMES]
         splits = {file: SPLIT_NAMES[part.name.casefold()] for part in parts for file in _tables_in(part)}
@@ -91,11 +92,9 @@ def _find_tables(folder: Path) -> dict[Path, str]:
 
 def _tables_in(folder: Path) -> list[Path]:
     # Excel leaves "~$" files beside open workbooks, and macOS "._" files on shared drives.
-    files = (file for file in folder.glob("*") if file.suffix.lower() in TABLE_SUFFIXES)
-    return sorted(file for file in files if not file.name.startswith((".", "~$")))
+    files = sorted(file for file in folder.glob("*") if not file.name.startswith((".", "~$")))
+    return [file for file in files if file.suffix.lower() in TABLE_SUFFIXES] or list(filter(is_pipe_file, files))
 
 
-def _split_in_name(file: Path) -> str:
-    words = re.findall("[a-z]+", file.stem.casefold())
-    splits = {SPLIT_NAMES.get(word.removesuffix("set"), "") for word in words} - {""}
-    return splits.pop() if len(splits) == 1 else ""
+def _open_file(file: Path, columns: Sequence[Column]) -> Table:
+    return open_headerless(file, columns) or open_table(file, columns)

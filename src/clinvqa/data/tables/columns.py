@@ -1,5 +1,6 @@
 """Which column of a table means what, and the records of its questions."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,6 +24,13 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev", "eval"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+
+
+def split_in_name(name: str) -> str:
+    """The split that a file or folder is named after, as in `vqa_trainset` or `val2014`, if there is just one."""
+    words = re.findall("[a-z]+", name.casefold().replace("test-dev", "test"))
+    splits = {SPLIT_NAMES.get(word.removesuffix("set"), "") for word in words} - {""}
+    return splits.pop() if len(splits) == 1 else ""
 
 
 def question_columns(args: DataArguments, answers_required: bool) -> list[Column]:

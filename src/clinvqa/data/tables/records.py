@@ -82,7 +82,8 @@ class Table:
                 faults.append(f'no column "{column.headings[0]}"{advice}')
         if faults:
             listed = ", ".join(filter(None, self.header))[:500]
-            raise InputError(f"{self.name}: {'; '.join(dict.fromkeys(faults))}. Its columns are: {listed}")
+            advice = "" if places else ". If those are no headings, add a first row that names the columns"
+            raise InputError(f"{self.name}: {'; '.join(dict.fromkeys(faults))}. Its columns are: {listed}{advice}")
         return {column.name: places[column.name] for column in columns if column.name in places}
 
 

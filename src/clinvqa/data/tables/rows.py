@@ -15,6 +15,7 @@ from clinvqa.data.tables.columns import SPLIT_NAMES
 from clinvqa.data.tables.records import MAX_CHARACTERS, Record, Table, cell_fault, heading_key
 
 ANSWER_TYPES = {"open": "open", "openended": "open", "closed": "closed", "closedended": "closed", "yesno": "closed"}
+VOTES_TO_ACCEPT = 3
 URL = re.compile(r"(?:https?|s3|gs|file)://[^/]*/*([^?]*)", re.IGNORECASE)
 
 
@@ -50,13 +51,15 @@ def to_rows(table: Table, records: Iterable[Record], args: DataArguments) -> Ite
 
 
 def _answers(cell: Any) -> list[Any]:
-    """The accepted answers. Where each of several people gave one, as in VQA v2, the commonest comes first."""
+    """The accepted answers. The first is trained on."""
     if not isinstance(cell, list):
         return [cell]
-    given = [item.get("answer") if isinstance(item, dict) else item for item in cell]
-    if not all(isinstance(answer, str) for answer in given):
-        return given
-    return [answer for answer, _ in Counter(given).most_common()]
+    given = [item.get("answer") for item in cell if isinstance(item, dict)]
+    if not given or len(given) < len(cell) or not all(isinstance(answer, str) for answer in given):
+        return cell
+    # Each of several people gave one. If one in ten says yes, yes is not right: VQA v2 gives full marks from three.
+    votes = Counter(filter(None, given)).most_common()
+    return [answer for answer, count in votes if count >= min(VOTES_TO_ACCEPT, votes[0][1])]
 
 
 def _reference(image: Any, find_image: ImageFinder, store_image: ImageStore, args: DataArguments) -> str:

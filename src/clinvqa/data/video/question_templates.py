@@ -39,10 +39,14 @@ def read_templates(path: Path = DEFAULT_TEMPLATES) -> Templates:
         content = yaml.load(read_text(path), yaml.BaseLoader)  # all text: `yes` and `007` stay as typed
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML ({error})") from error
+    except RecursionError:
+        raise InputError(f"{path}: lists or mappings are nested too deeply to be read") from None
     match {"none": [], **content} if isinstance(content, dict) else None:
         case {"questions": [*entries], "none": [*none], **others} if entries and not others:
+            if not all(isinstance(cell, str) for cell in none):
+                raise InputError(f"{path}: `none` is a list of words, such as [null_verb, none]")
             questions = [_to_template(entry, f"{path}, template {number}") for number, entry in enumerate(entries, 1)]
-            return Templates(questions, frozenset(str(cell).casefold() for cell in none))
+            return Templates(questions, frozenset(cell.casefold() for cell in none))
     raise InputError(f"{path}: expected a list `questions`, and optionally a list `none`")
 
 
