@@ -82,6 +82,7 @@ class Splits:
     skipped: int = 0  # rows left out by --skip_bad_rows
     headings: Mapping[str, str] = field(default_factory=dict)
     ties: Sequence[str] = ()  # in words, what holds groups together besides the group column
+    unreadable: pd.DataFrame | None = None  # the skipped rows that only this run's tokenizer cannot read
 
     def __getitem__(self, split: str) -> pd.DataFrame:
         """The rows of one split, which may be none."""

@@ -15,10 +15,11 @@ from clinvqa.evaluation.results import evaluate_rows
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.run import Run
 from clinvqa.runs.isolation import isolated
-from clinvqa.runs.learning import check_questions, chosen_rows
+from clinvqa.runs.learning import chosen_rows
 from clinvqa.runs.output_folder import OutputFolder
 from clinvqa.runs.ownership import RESULT_FILES
 from clinvqa.runs.provenance import read_splits
+from clinvqa.runs.questions import readable_rows
 from clinvqa.runs.results import describe, tested
 from clinvqa.runs.saving import save_results
 from clinvqa.settings.parsing import Flags
@@ -79,7 +80,7 @@ def require_no_other_model(folder: Path, checkpoint: str | None) -> None:
 def score_model(splits: Splits, settings: Settings) -> Run:
     checkpoint = str(settings.model.model_name_or_path)
     model, processor = load_checkpoint(checkpoint)
-    check_questions(processor, splits, settings.run)
+    splits = readable_rows(splits, processor.tokenizer, settings.data.skip_bad_rows)
     vqa = VQAPipeline(model.requires_grad_(False), processor=processor, device=settings.run.device)
     run = tested(describe(splits, settings, vqa=vqa), splits, settings, "validation")
     if settings.run.do_predict:

@@ -6,13 +6,11 @@ from pathlib import Path
 import pandas as pd
 from transformers import set_seed
 
-from clinvqa.configuration.errors import InputError
 from clinvqa.data.table import Splits
 from clinvqa.evaluation.assessing import answer, assess, calibration
 from clinvqa.evaluation.results import Evaluation
 from clinvqa.features.store import fingerprint
 from clinvqa.processing.pipeline import VQAPipeline
-from clinvqa.processing.processor import VQAProcessor
 from clinvqa.runs.provenance import record_training, table_key
 from clinvqa.settings.arguments import RunArguments
 from clinvqa.settings.settings import Settings, public_value
@@ -53,7 +51,6 @@ def fitted(
 ) -> tuple[VQAPipeline, Fit]:
     set_seed(settings.run.seed)
     model, processor = starting_model(settings.model, settings.config, train)
-    check_questions(processor, splits, settings.run)
     model.config.trained_on = record_training(train, splits, settings.data, model.config.trained_on, validation.empty)
     identity = {
         "the table's rows, answers or splits": table_key(splits),
@@ -75,17 +72,3 @@ def chosen_rows(splits: Splits, split: str, args: RunArguments) -> pd.DataFrame:
     if limit is None or limit >= len(rows):
         return rows
     return rows.sample(limit, random_state=0).sort_index().reset_index(drop=True)
-
-
-def check_questions(processor: VQAProcessor, splits: Splits, args: RunArguments) -> None:
-    """Refuses a question that is too long for the tokenizer now, and not after the training."""
-    faults = []
-    for split in ("train", "validation", "test"):
-        rows = chosen_rows(splits, split, args).drop_duplicates("question")
-        for question, image in rows[["question", "image"]].to_numpy():
-            try:
-                processor.tokenize([question])
-            except InputError as error:
-                faults.append(f"{split} split, {image}: {error}")
-    if faults:
-        raise InputError("\n".join(faults))

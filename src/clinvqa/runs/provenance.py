@@ -70,7 +70,8 @@ def row_keys(rows: pd.DataFrame) -> list[str]:
 
 def dataset_key(splits: Splits) -> str:
     """The same for any cut of one dataset, wherever its files lie."""
-    return fingerprint(*sorted(row_keys(splits.rows[splits.rows["answers"].map(len) > 0])))
+    rows = pd.concat([splits.rows, splits.unreadable])
+    return fingerprint(*sorted(row_keys(rows[rows["answers"].map(len) > 0])))
 
 
 def table_key(splits: Splits) -> str:

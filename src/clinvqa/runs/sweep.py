@@ -23,6 +23,7 @@ from clinvqa.runs.learning import learn
 from clinvqa.runs.output_folder import OutputFolder
 from clinvqa.runs.ownership import TABLE
 from clinvqa.runs.provenance import require_unseen, splits_for, table_key
+from clinvqa.runs.questions import readable_for_training
 from clinvqa.runs.results import describe, tested
 from clinvqa.settings.parsing import Flags
 from clinvqa.settings.recipe import SWEEPS, read_yaml
@@ -129,6 +130,7 @@ def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
             raise InputError(f"{folder} holds a run with other flags or data. Choose another --output_dir.")
 
     logger.info("Running %s", folder)
+    splits = readable_for_training(splits, settings)
     run = describe(splits, settings, learn(splits, settings))
     if args.do_predict:
         run = tested(run, splits, settings)

@@ -15,6 +15,7 @@ from clinvqa.runs.learning import learn
 from clinvqa.runs.output_folder import OutputFolder
 from clinvqa.runs.ownership import CARD, MODEL_FILES, RESULT_FILES
 from clinvqa.runs.provenance import SEEN_FILE, read_splits
+from clinvqa.runs.questions import readable_for_training
 from clinvqa.runs.results import describe, tested
 from clinvqa.runs.saving import open_hub, push_model, save_model, save_results
 from clinvqa.settings.settings import Settings, make_settings
@@ -40,6 +41,7 @@ def run_training(settings: Settings) -> Run:
     with OutputFolder(args.output_dir, args.should_save) as folder:
         resume_from = folder.claim_for_training([*MODEL_FILES, *remote_code(), SEEN_FILE, CARD, *RESULT_FILES], args)
         splits, settings = read_splits(settings)
+        splits = readable_for_training(splits, settings)
         repo_id = open_hub(args) if args.push_when_done and args.should_save else None
         if args.should_save:
             logger.info(audit(splits).summary())

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 import pandas as pd
+from transformers import AutoTokenizer
 
 from clinvqa.auto import ARCHITECTURES
 from clinvqa.checkpoints import load_checkpoint
@@ -17,6 +18,7 @@ from clinvqa.training.answers import answer_list
 from clinvqa.training.word_vectors import fill_word_vectors, read_word_vectors, word_tokenizer
 
 logger = logging.getLogger(__name__)
+NO_BACKBONES = "A new model needs --image_backbone and --text_backbone, or a --recipe that names them."
 
 
 def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataFrame) -> tuple[VQAModel, VQAProcessor]:
@@ -38,15 +40,26 @@ def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataF
     return model, processor
 
 
+def starting_tokenizer(args: ModelArguments, config: dict[str, Any], questions: pd.Series) -> Any:
+    """The tokenizer of `starting_model`. An LSTM's is built from the training questions."""
+    if args.model_name_or_path:
+        return VQAProcessor.from_pretrained(args.model_name_or_path).tokenizer
+    if config.get("question_encoder") == "lstm":
+        return word_tokenizer(questions.unique())
+    if not args.text_backbone:
+        raise InputError(NO_BACKBONES)
+    return AutoTokenizer.from_pretrained(args.text_backbone)
+
+
 def new_model(
     args: ModelArguments, config: dict[str, Any], answers: list[str], questions: pd.Series
 ) -> tuple[VQAModel, VQAProcessor]:
     lstm = config.get("question_encoder") == "lstm"
-    if not args.image_backbone or not (lstm or args.text_backbone):
-        raise InputError("A new model needs --image_backbone and --text_backbone, or a --recipe that names them.")
+    if not args.image_backbone:
+        raise InputError(NO_BACKBONES)
     if args.word_vectors and not lstm:
         raise InputError("--word_vectors needs --question_encoder lstm.")
-    tokenizer: Any = word_tokenizer(questions.unique()) if lstm else args.text_backbone
+    tokenizer = starting_tokenizer(args, config, questions)
     vectors = read_word_vectors(args.word_vectors) if args.word_vectors else None
     if lstm:
         config = (
