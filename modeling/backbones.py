@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModel, GradientCheckpointingLayer, PreTrainedConfig, PreTrainedModel
 
+from ..configuration.downloads import download_options
 from ..configuration.errors import InputError
 
 TOWER_CLASSES = {
@@ -38,9 +39,10 @@ def build_backbone(config: PreTrainedConfig) -> PreTrainedModel:
     return backbone
 
 
-def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[PreTrainedConfig, dict[str, Tensor]]:
+def load_backbone(name: str, role: str, **hub_options: Any) -> tuple[PreTrainedConfig, dict[str, Tensor]]:
     """The config of a pretrained backbone, and the weights that its checkpoint really holds."""
-    config = PreTrainedConfig.get_config_dict(name, revision=revision)[0]
+    options = download_options(name, **hub_options)
+    config = PreTrainedConfig.get_config_dict(name, **options)[0]
     if not config and Path(name).is_dir():
         raise InputError(f"{name} holds no model: it has no config.json.")
     paired = PAIRED_MODELS.get(config.get("model_type", ""))
@@ -51,7 +53,10 @@ def load_backbone(name: str, role: str, revision: str | None = None) -> tuple[Pr
     transformers.logging.set_verbosity_error()  # it would list unused heads; `fill_backbone` checks what matters
     try:
         with readable_weights(name):
-            model, report = loader.from_pretrained(name, revision=revision, dtype="float32", output_loading_info=True)
+            # With PEFT installed, AutoModel looks for an adapter, and obeys only `adapter_kwargs` there.
+            model, report = loader.from_pretrained(
+                name, dtype="float32", output_loading_info=True, adapter_kwargs=dict(options), **options
+            )
     finally:
         transformers.logging.set_verbosity(verbosity)
     tower, prefix = (getattr(model, paired[1][role]), f"{paired[1][role]}.") if paired else (model, "")

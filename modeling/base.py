@@ -215,13 +215,24 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         answers: Sequence[str],
         pretrained: bool = True,
         revisions: Mapping[str, str] | None = None,
+        hub_options: Mapping[str, Any] | None = None,
         **fields: Any,
     ) -> Self:
-        """A new model on backbones from the Hub or from folders. `fields` go to the config."""
+        """A new model on backbones from the Hub or from folders. `fields` go to the config.
+
+        `revisions` maps a backbone's name to its revision. `hub_options`, such as `token`, apply to all backbones.
+        """
+        if unknown := sorted(name for name in fields if not hasattr(cls.config_class, name)):
+            raise InputError(f"{cls.config_class.__name__} has no field {unknown[0]}.")  # it would be saved, unread
         names = {"vision_config": image_backbone, "text_config": text_backbone, "language_config": language_backbone}
         if language_backbone and "language_config" not in cls.config_class.sub_configs:
             raise InputError(f"{cls.__name__} has no language backbone.")
-        loaded = {role: load_backbone(name, role, (revisions or {}).get(name)) for role, name in names.items() if name}
+        revisions, hub_options = revisions or {}, hub_options or {}
+        loaded = {
+            role: load_backbone(name, role, revision=revisions.get(name), **hub_options)
+            for role, name in names.items()
+            if name
+        }
         configs = {role: config for role, (config, _) in loaded.items()}
         model = cls(cls.config_class(id2label=dict(enumerate(answers)), **configs, **fields))
         if not pretrained:

@@ -11,14 +11,16 @@ import torch
 from PIL import Image
 from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, ProcessorMixin, ViTImageProcessor
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from transformers.utils import IMAGE_PROCESSOR_NAME, cached_file
+from transformers.utils import IMAGE_PROCESSOR_NAME, cached_file, logging
 from typing_extensions import Self
 
+from ..configuration.downloads import download_options
 from ..configuration.errors import InputError
 from ..configuration.export import ENTRY, export_code
 from ..configuration.hub import PrivateByDefault
 from .images import ImageSource, read_image
 
+logger = logging.get_logger(__name__)
 MAX_QUESTION_TOKENS = 512
 MAX_TOKEN_LENGTH = 100  # characters, past which WordPiece gives up on a word
 TOKENIZING = Lock()  # a fast tokenizer keeps the padding and truncation of a call as its own state
@@ -61,13 +63,20 @@ class VQAProcessor(PrivateByDefault, ProcessorMixin):
 
     @classmethod
     def from_backbones(
-        cls, image_backbone: str, tokenizer: Any, image_size: int = 224, revisions: Mapping[str, str] | None = None
+        cls,
+        image_backbone: str,
+        tokenizer: Any,
+        image_size: int = 224,
+        revisions: Mapping[str, str] | None = None,
+        hub_options: Mapping[str, Any] | None = None,
     ) -> Self:
         """The processor for `VQAModel.from_backbones`. `tokenizer` is the text backbone's name, or a tokenizer."""
-        revisions = revisions or {}
+        revisions, hub_options = revisions or {}, hub_options or {}
         if isinstance(tokenizer, str):
-            tokenizer = AutoTokenizer.from_pretrained(tokenizer, revision=revisions.get(tokenizer))
-        return cls(image_processor_for(image_backbone, image_size, revisions.get(image_backbone, "main")), tokenizer)
+            options = download_options(tokenizer, revision=revisions.get(tokenizer), **hub_options)
+            tokenizer = AutoTokenizer.from_pretrained(tokenizer, **options)
+        revision = revisions.get(image_backbone)
+        return cls(image_processor_for(image_backbone, image_size, revision=revision, **hub_options), tokenizer)
 
     def __call__(
         self,
@@ -209,16 +218,17 @@ def distinct_images(sources: Sequence[ImageSource]) -> tuple[list[ImageSource], 
     return distinct(sources, lambda source: source if isinstance(source, str | bytes | PathLike) else id(source))
 
 
-def image_processor_for(backbone: str, size: int, revision: str = "main") -> ViTImageProcessor:
+def image_processor_for(backbone: str, size: int, **hub_options: Any) -> ViTImageProcessor:
     """Normalises as the backbone's pretraining did, or as for ImageNet where its checkpoint does not say."""
-    if timm := PreTrainedConfig.get_config_dict(backbone, revision=revision)[0].get("pretrained_cfg"):
+    options = download_options(backbone, **hub_options)
+    if timm := PreTrainedConfig.get_config_dict(backbone, **options)[0].get("pretrained_cfg"):
         stated = {"image_mean": timm["mean"], "image_std": timm["std"]}
-    elif file := cached_file(
-        backbone, IMAGE_PROCESSOR_NAME, revision=revision, _raise_exceptions_for_missing_entries=False
-    ):
+    elif file := cached_file(backbone, IMAGE_PROCESSOR_NAME, _raise_exceptions_for_missing_entries=False, **options):
         stated = json.loads(Path(file).read_bytes())
     else:
         stated = {}
+        if options.get("local_files_only"):
+            logger.warning("The cache has no %s for %s, so ImageNet's is assumed.", IMAGE_PROCESSOR_NAME, backbone)
     return ViTImageProcessor(
         size={"height": size, "width": size},
         resample=Image.Resampling.BICUBIC,  # what `VQAProcessor.scale` does

@@ -18,31 +18,38 @@ logger = logging.getLogger(__name__)
 PACKAGED = Path(__file__).parent / "radiology"
 
 
-def ready_checkpoint() -> Path:
-    """The folder of an ordinary checkpoint, in the cache."""
+def ready_checkpoint(hub_options: dict[str, Any] | None = None) -> Path:
+    """The folder of an ordinary checkpoint, in the cache. `hub_options` apply to the download of its backbones."""
     version = sha256((PACKAGED / "model.json").read_bytes()).hexdigest()[:12]
     folder = cache_folder("models") / f"radiology-{version}"
     if not folder.is_dir():
         logger.info("Putting the radiology model together, once, in %s", folder)
         with TemporaryDirectory(dir=folder.parent) as workplace:
-            assemble().save_pretrained(whole := Path(workplace, "model"))
+            assemble(hub_options).save_pretrained(whole := Path(workplace, "model"))
             shutil.copyfile(PACKAGED / "README.md", whole / "README.md")
             if not folder.is_dir():  # another process may have been faster
                 whole.rename(folder)
     return folder
 
 
-def assemble() -> VQAPipeline:
+def assemble(hub_options: dict[str, Any] | None = None) -> VQAPipeline:
     plan = json.loads((PACKAGED / "model.json").read_bytes())
     image_backbone, text_backbone = revisions = plan["backbones"]
     model_class = ARCHITECTURES[plan["architecture"]]
     model = model_class.from_backbones(
-        image_backbone, text_backbone, answers=plan["answers"], revisions=revisions, **plan["config"]
+        image_backbone,
+        text_backbone,
+        answers=plan["answers"],
+        revisions=revisions,
+        hub_options=hub_options,
+        **plan["config"],
     )
     model.load_state_dict(backbone_weights(model) | load_file(PACKAGED / "layers.safetensors"))
     return VQAPipeline(
         model,
-        processor=VQAProcessor.from_backbones(image_backbone, text_backbone, plan["image_size"], revisions),
+        processor=VQAProcessor.from_backbones(
+            image_backbone, text_backbone, plan["image_size"], revisions, hub_options
+        ),
         device="cpu",
     )
 

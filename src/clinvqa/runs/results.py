@@ -63,4 +63,4 @@ def public_parts(settings: Settings) -> list[str]:
         parts = parts[:1]
     if model.model_name_or_path:
         parts = [model.model_name_or_path]
-    return list(dict.fromkeys(part for part in parts if part and not is_local(part)))
+    return list(dict.fromkeys(part.partition("@")[0] for part in parts if part and not is_local(part)))
