@@ -37,6 +37,11 @@ def test_each_question_has_one_right_answer(folder, capsys):
     assert "--overwrite_output_dir" in capsys.readouterr().err
 
 
+def test_frames_from_another_machine_are_found_under_the_image_folder(folder):
+    rows = generate(folder, ANNOTATIONS.replace("\n0.png", "\n/srv/frames/0.png"), "--image_dir", folder)
+    assert len(rows) == 9
+
+
 def test_own_templates_use_any_column(folder):
     (folder / "t.yaml").write_text('questions: [{category: blood, question: "Is the {site} bleeding?", answer: yes}]')
     annotations = "image,video,site\n0.png,A,liver\n1.png,A,\n"

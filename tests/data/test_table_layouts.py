@@ -76,6 +76,18 @@ def test_a_doubtful_choice_is_a_bad_row(folder, header, line, fault, mended):
     assert answers(choices(folder, header, mended)) == ["mri"]
 
 
+@pytest.mark.parametrize("question", ["Is (A) larger than (B) here?", "Which panel: (A) or (B)?", "Type A. or B.?"])
+def test_a_letter_that_names_no_option_is_the_answer(question):
+    frame = pd.DataFrame([{"image": "0.png", "question": question, "answer": "A"}])
+    assert answers(read_corpus(DataArguments(frame))) == ["A"]
+
+
+def test_one_slip_does_not_turn_counts_into_places(folder):
+    *counts, fault = answers(choices(folder, "A,B,C,answer", "3,1,2,1", "2,3,1,3", "4,5,6,2"))
+    assert counts == ["1", "3"]
+    assert "none of the row's options" in fault
+
+
 def test_the_columns_that_were_taken_are_named(folder):
     headings = choices(folder, "A,B,correct", "ct,mri,B").headings
     assert headings == {"image": "image", "question": "question", "answer": "correct", "options": "A, B"}
@@ -166,6 +178,7 @@ def test_json_is_read_whichever_way_it_was_written(folder):
     frame.to_json(folder / "list.jsonl", orient="records", indent=2)
     for name in ("lines.json", "columns.json", "index.json", "list.jsonl"):
         assert answers(read(folder / name)) == ["007", "no"]
+    assert answers(read(folder / "wrapped.json", {"path": "v1", "data": frame.to_dict("records")})) == ["007", "no"]
     assert answers(read(folder / "one.json", {"image": "0.png", "question": "?", "answers": votes("no")})) == ["no"]
 
 

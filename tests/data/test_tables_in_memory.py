@@ -70,6 +70,18 @@ def test_a_filtered_and_shuffled_dataset_keeps_each_image_with_its_answer(folder
     assert [row.split for row in rows_of(parts)] == ["train"] * 4 + ["test"] * 2
 
 
+def test_parts_that_are_no_splits_are_cut_anew_as_advised(folder):
+    rows = [
+        {"image": str(folder / f"{at}.png"), "question": "?", "answer": "no", "patient": at // 2} for at in range(12)
+    ]
+    parts = DatasetDict(north=Dataset.from_list(rows[:6]), south=Dataset.from_list(rows[6:]))
+    with pytest.raises(InputError, match="pass --split_by group"):
+        load_splits(DataArguments(parts))
+    assert (
+        load_splits(DataArguments(parts, split_by="group")).rows.groupby("other:patient")["split"].nunique().max() == 1
+    )
+
+
 def test_arrays_in_a_dataset_are_images(folder):
     pixels = np.asarray(Image.open(folder / "0.png")) // 2
     [row] = rows_of(Dataset.from_dict({"image": [pixels.tolist()], "question": ["Normal?"], "answer": ["yes"]}))

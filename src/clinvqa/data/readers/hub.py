@@ -15,7 +15,7 @@ from clinvqa.data.table import Source
 from clinvqa.data.tables.columns import HEADINGS, SPLIT_NAMES
 from clinvqa.data.tables.files import TABLE_SUFFIXES
 from clinvqa.data.tables.frames import dataset_table
-from clinvqa.data.tables.records import Column, Table, heading_key
+from clinvqa.data.tables.records import Column, Table, heading_key, match_headings
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SHORT_NAMES = {
@@ -57,7 +57,9 @@ def dataset_tables(name: str, parts: Mapping[str, Dataset], split_by: str | None
         if len(parts) == 1 and split != "test":  # `datasets` calls any undivided table "train"
             split = ""
         elif not split and not split_by:
-            raise InputError(f'{name}: the split "{part}" is not train, validation or test; pass --split_by image')
+            grouped = match_headings(dataset.column_names, [Column("group", HEADINGS["group"].split())])
+            cut = "group" if grouped else "image"
+            raise InputError(f'{name}: the split "{part}" is not train, validation or test; pass --split_by {cut}')
         table = replace(dataset_table(f"{name} ({part})" if part else name, dataset), beside=beside, split=split)
         tables.append(replace(table, roleless=_origins(table)) if split else table)
     return tables

@@ -110,7 +110,8 @@ def _marked(text: str) -> list[str]:
     """The options in "A. CT B. MRI". Each ends with its line, so that an instruction below them is none."""
     marks: list[re.Match[str]] = []
     for mark in MARK.finditer(text):
-        if mark[1].upper() == "A" and len(marks) < 2:  # an earlier one was the end of "vitamin A."
+        # The first follows a sentence or a label, unlike those of "vitamin A." and "Is (A) larger than (B)?"
+        if mark[1].upper() == "A" and len(marks) < 2 and text[: mark.start()].rstrip(" ")[-1:] in "?.:,\n":
             marks = [mark]
         elif marks and LETTERS.index(mark[1].upper()) == len(marks) and mark[1].isupper() == marks[0][1].isupper():
             marks.append(mark)
@@ -118,19 +119,19 @@ def _marked(text: str) -> list[str]:
         return []
     ends = [*(mark.start() for mark in marks[1:]), len(text)]
     pieces = (text[mark.end() : end].strip().split("\n")[0] for mark, end in zip(marks, ends, strict=True))
-    return [re.sub(r"(\s+or)?[\s,;|?]*$", "", piece) for piece in pieces]
+    texts = [piece.rstrip(" ,;|?").removesuffix(" or").rstrip(" ,") for piece in pieces]
+    return [] if {"", "or", "and"} & set(texts) else texts
 
 
 def _reading(rows: list[tuple[str, list[str]]], counts_from: str) -> Callable[[str, list[str]], str]:
     """How a table gives its answers. One row cannot tell: `B` may be a blood group, and `2` a count."""
-    votes = Counter({"text": 0})
+    votes: Counter[str] = Counter()
     for answer, texts in rows:
         votes["text"] += _find(answer, texts) is not None
         votes["letter"] += KEY.fullmatch(answer) is not None
         votes["number"] += _is_number(answer)
-    style = max(votes, key=votes.__getitem__)
-    if style != "number":
-        return _by_letter if style == "letter" else _by_text
+    if votes["number"] <= max(votes["letter"], 2 * votes["text"]):
+        return _by_letter if votes["letter"] > votes["text"] else _by_text
 
     numbers = [(int(answer), len(texts)) for answer, texts in rows if _is_number(answer)]
     starts = [first for first in (0, 1) if all(first <= number < first + count for number, count in numbers)]
@@ -158,6 +159,8 @@ def _by_text(answer: str, texts: list[str]) -> str:
         return answer
     if KEY.fullmatch(answer):
         return _by_letter(answer, texts)
+    if _is_number(answer):
+        raise LookupError(f'the answer "{answer}" is none of the row\'s options; give its letter or its text')
     if SEVERAL_KEYS.fullmatch(answer):
         raise LookupError(f'the answer "{answer}" chooses several options; give one, or write the answer out')
     keyed = KEYED_TEXT.fullmatch(answer)

@@ -65,7 +65,8 @@ def _rows(name: str, content: Any, columns: Sequence[Column]) -> list[Any]:
         values = list(content.values())
         named = [values[at] for at in match_headings(list(content), required).values()]
         tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-        if any(isinstance(value, str) for value in named):  # JSON Lines of one line
+        wraps_rows = any(len(match_headings(list(table[0]), required)) > 1 for table in tables)
+        if any(isinstance(value, str) for value in named) and not wraps_rows:  # JSON Lines of one line
             return [content]
         if named and all(isinstance(value, dict) for value in values):  # what `DataFrame.to_json` writes
             labels = dict.fromkeys(label for column in values for label in column)

@@ -69,8 +69,11 @@ def _sections(number_format: str) -> list[Section]:
         elif token["digits"]:
             sections[-1] = section._replace(digits=token["digits"], scattered=bool(section.digits))
         else:
-            side = {"after": section.after + text} if section.digits else {"before": section.before + text}
-            sections[-1] = section._replace(**side, percent=section.percent or token["plain"] == "%")
+            section = section._replace(percent=section.percent or token["plain"] == "%")
+            if section.digits:
+                sections[-1] = section._replace(after=section.after + text)
+            else:
+                sections[-1] = section._replace(before=section.before + text)
     return sections
 
 

@@ -1,14 +1,14 @@
 """Text files of fields between pipes, with no header and no quoting."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import mode
 
 from clinvqa.data.tables.columns import split_in_name
 from clinvqa.data.tables.files import HEADER_WITHIN, read_text
-from clinvqa.data.tables.records import MAX_CHARACTERS, Column, Table, cell_fault, match_headings
+from clinvqa.data.tables.records import MAX_CHARACTERS, Column, Line, Table, cell_fault, match_headings, tidy
 
 LAYOUTS = {1: "image|question", 2: "image|question|answer"}  # by the pipes in a line
 
@@ -34,12 +34,17 @@ def is_pipe_file(path: Path) -> bool:
 
 def open_headerless(path: Path, columns: Sequence[Column]) -> Table | None:
     """The table in a .txt file of `image|question|answer` lines, unless the file has a header or other lines."""
-    lines = _top_lines(path)
-    layout = LAYOUTS.get(mode(line.count("|") for line in lines)) if lines else None
+    top = _top_lines(path)
+    layout = LAYOUTS.get(mode(line.count("|") for line in top)) if top else None
     required = [column for column in columns if column.required]
-    if not layout or any(len(match_headings(re.split("[|,;\t]", line), required)) > 1 for line in lines):
+    if not layout or any(len(match_headings(re.split("[|,;\t]", line), required)) > 1 for line in top):
         return None
-    return Table(str(path), layout.split("|"), lambda _: read_pipes(path, layout), images_beside(path))
+
+    def lines(_: Collection[int]) -> Iterator[Line]:
+        for number, fields, fault in read_pipes(path, layout):
+            yield number, [*map(tidy, fields), ""], fault  # two fields leave the answer empty
+
+    return Table(str(path), ["image", "question", "answer"], lines, images_beside(path))
 
 
 def images_beside(file: Path) -> Path:

@@ -124,6 +124,8 @@ def as_cell(value: Any, depth: int = 0) -> Any:
             return tidy(str(value))
         case _ if value is None or value is pd.NA or value is pd.NaT:
             return ""
+        case bytearray() | memoryview():
+            return bytes(value)
         case bytes() | Image.Image():
             return value
         case {"bytes": content, "path": path}:  # how `datasets` stores an image

@@ -8,6 +8,7 @@ from pathlib import Path
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checks import describe_faults
 from clinvqa.data.image_files import ImageFinder
+from clinvqa.data.readers.moved_images import find_moved
 from clinvqa.data.tables.columns import HEADINGS
 from clinvqa.data.tables.files import open_table
 from clinvqa.data.tables.records import Column, cell_fault
@@ -37,16 +38,20 @@ def read_annotations(path: Path, names: Iterable[str], none: Collection[str], im
     frames: dict[str, Frame] = {}
     faults = []
     wanted = list(columns.values())
-    for number, cells, fault, _ in open_table(path, wanted).records(wanted):
+    records = list(open_table(path, wanted).records(wanted))
+    named = (record.cells["image"] for record in records if not cell_fault("image", record.cells["image"]))
+    moved = find_moved(map(find_image, filter(None, named)), image_dir) if image_dir else {}
+    for number, cells, fault, _ in records:
         try:
             if reasons := [reason for reason in (fault, *starmap(cell_fault, cells.items())) if reason]:
                 raise InputError(reasons[0])
             if not cells["image"] or cells.get("video") == "":
                 raise InputError("the image or its video is not named")
             image = find_image(cells["image"])
+            image, doubt = moved.get(image, (image, ""))
             if image not in frames:
                 if not find_image.exists(image):
-                    raise InputError(f"{image}: no such file")
+                    raise InputError(doubt or f"{image}: no such file")
                 frames[image] = Frame(image, cells.get("video", Path(image).parent.name), cells.get("split"))
             row = {name: "" if cell.casefold() in none else cell for name, cell in cells.items()}
             if "position" not in row and all(name in row for name in BOX):
