@@ -7,7 +7,8 @@ import pandas as pd
 from transformers import AutoTokenizer
 
 from clinvqa.auto import ARCHITECTURES
-from clinvqa.checkpoints import load_checkpoint
+from clinvqa.checkpoints import load_checkpoint, locate
+from clinvqa.configuration.downloads import download_options
 from clinvqa.configuration.errors import InputError
 from clinvqa.modeling.backbones import train_top_layers
 from clinvqa.modeling.base import VQAModel
@@ -43,12 +44,13 @@ def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataF
 def starting_tokenizer(args: ModelArguments, config: dict[str, Any], questions: pd.Series) -> Any:
     """The tokenizer of `starting_model`. An LSTM's is built from the training questions."""
     if args.model_name_or_path:
-        return VQAProcessor.from_pretrained(args.model_name_or_path).tokenizer
+        place, options = locate(args.model_name_or_path)
+        return VQAProcessor.from_pretrained(place, **options).tokenizer
     if config.get("question_encoder") == "lstm":
         return word_tokenizer(questions.unique())
     if not args.text_backbone:
         raise InputError(NO_BACKBONES)
-    return AutoTokenizer.from_pretrained(args.text_backbone)
+    return AutoTokenizer.from_pretrained(args.text_backbone, **download_options(args.text_backbone))
 
 
 def new_model(
