@@ -5,8 +5,10 @@ from time import monotonic
 from typing import Any
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, is_offline_mode, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from transformers.utils import CONFIG_NAME, logging
+
+from .errors import InputError
 
 logger = logging.get_logger(__name__)
 HUB_OPTIONS = ("revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download", "proxies")
@@ -29,7 +31,10 @@ def download_options(name: str, **options: Any) -> dict[str, Any]:
 
 def is_cached(name: str, options: dict[str, Any]) -> bool:
     path = Path(options.get("subfolder", ""), CONFIG_NAME).as_posix()
-    config = try_to_load_from_cache(name, path, options.get("cache_dir"), options.get("revision"))
+    try:
+        config = try_to_load_from_cache(name, path, options.get("cache_dir"), options.get("revision"))
+    except HFValidationError:  # no repository can have this name either
+        raise InputError(f"{name}: no such folder") from None
     if not isinstance(config, str):
         return False
     return any(file.suffix in (".safetensors", ".bin") for file in Path(config).parent.iterdir())
