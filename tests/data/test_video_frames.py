@@ -1,4 +1,6 @@
 import json
+import struct
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -75,3 +77,49 @@ def test_mistakes_are_named(tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["frames", str(path), "--output_dir", str(tmp_path)])
     assert "is not empty" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("starts", [(0, 0), (100, 0), (0, 3000)])
+def test_joined_recordings_play_one_after_the_other(tmp_path, starts):
+    for part, start in enumerate(starts):
+        with av.open(str(tmp_path / f"{part}.ts"), "w") as container:
+            stream = container.add_stream("mpeg2video", rate=25, width=32, height=32)
+            for number in range(75):
+                frame = av.VideoFrame.from_image(Image.new("RGB", (32, 32), (40 * (3 * part + number // 25),) * 3))
+                frame.pts = start * 25 + number
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode())
+    (tmp_path / "both.ts").write_bytes((tmp_path / "0.ts").read_bytes() + (tmp_path / "1.ts").read_bytes())
+    frames = list(sample_frames(tmp_path / "both.ts"))
+    assert [seconds for seconds, _ in frames] == pytest.approx(range(6), abs=0.05)
+    assert [round(np.mean(image) / 40) for _, image in frames] == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "c", "d", "turn"),
+    [
+        (-1, 0, 0, 1, np.fliplr),
+        (1, 0, 0, -1, np.flipud),
+        (0, 1, 1, 0, np.transpose),
+        (0, -1, -1, 0, lambda pixels: np.rot90(pixels, 2).T),
+        (0, 1, -1, 0, lambda pixels: np.rot90(pixels, -1)),
+        (0, -1, 1, 0, np.rot90),
+        (-1, 0, 0, -1, lambda pixels: np.rot90(pixels, 2)),
+    ],
+)
+def test_the_display_matrix_turns_and_mirrors(tmp_path, a, b, c, d, turn):
+    pixels = np.kron([[0, 50, 100], [150, 200, 250]], np.ones((16, 16))).astype(np.uint8)
+    path = film(tmp_path / "clip.mp4", [Image.fromarray(pixels).convert("RGB")])
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">5i", content, content.rindex(b"tkhd") + 44, a << 16, b << 16, 0, c << 16, d << 16)
+    path.write_bytes(content)
+    [(_, image)] = sample_frames(path)
+    np.testing.assert_allclose(image.convert("L"), turn(pixels).astype(int), atol=8)
+
+
+def test_wide_pixels_are_made_square(tmp_path):
+    with av.open(str(tmp_path / "clip.mp4"), "w") as container:
+        stream = container.add_stream("mpeg4", rate=1, width=48, height=32)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        container.mux([*stream.encode(av.VideoFrame.from_image(Image.new("RGB", (48, 32)))), *stream.encode()])
+    assert [image.size for _, image in sample_frames(tmp_path / "clip.mp4")] == [(64, 32)]
