@@ -6,27 +6,30 @@ import io
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, TypeAlias, Union
 
 import numpy as np
 from huggingface_hub import get_session
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from ..configuration.errors import InputError
-from .dicom import count_dicom_frames, is_dicom, read_dicom
-from .pixels import MAX_PIXELS, check_size, choose_frame, from_array, from_pillow
+from .dicom import DicomIndex, is_dicom
+from .pictures import SIGNATURES, PictureIndex, count_pictures, read_picture
+from .pixels import CUT_SHORT, MAX_PIXELS, choose_frame, from_array
 
 if TYPE_CHECKING:  # checking a dataset should not wait for torch to load
     from torch import Tensor
 
 ImageSource: TypeAlias = Union[Image.Image, np.ndarray, "Tensor", bytes, IO[bytes], str, os.PathLike[str]]
 
-READER_VERSION = 1  # raise it when any file's pixels change, since caches of digests are keyed on it
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
-SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"BM", b"GIF8", b"RIFF", b"\0\0\0\x0cjP")
+READER_VERSION = 2  # raise it when any file's pixels change, since caches of digests are keyed on it
+KEPT_INDEXES = 16  # multi-frame files
 MAX_DOWNLOAD_BYTES = 512 * 2**20
 
 
@@ -34,7 +37,7 @@ def read_image(source: ImageSource, frame: int | None = None, timeout: float = 3
     """Read an image at full size, upright, in mode "L" if it is grey and "RGB" otherwise.
 
     Grey images are stretched from their darkest to their brightest value, so a scan gives the same pixels whatever
-    its bit depth or file format.
+    its bit depth or file format. Padding, hot pixels and burnt-in text do not count towards that range.
 
     Args:
         source: A path, an http(s) URL, a data URI, base64 text, the bytes of a file, an open binary file, a PIL image,
@@ -45,27 +48,31 @@ def read_image(source: ImageSource, frame: int | None = None, timeout: float = 3
     """
     with _naming_faults(source):
         if isinstance(source, Image.Image):
-            return _read_pillow(source, frame)
+            if frame is not None:
+                source.seek(choose_frame(frame, count_pictures(source)))
+            return read_picture(source)
         if _is_array(source):
             frames = _array_frames(source)
             if frame is None and len(frames) > 1:
                 raise InputError(f"has the shape {tuple(np.shape(source))}; of a volume or a batch, pass one slice")
             return from_array(frames[choose_frame(frame, len(frames))])
         file, named_frame = _open_source(source, timeout)
+        frame = named_frame if frame is None else frame
         with file:
-            return _decode(file, named_frame if frame is None else frame)
+            index = _index(file) if frame is None else _kept_index(file)
+            return index.read(file, choose_frame(frame, index.count))
 
 
 def count_frames(source: ImageSource, timeout: float = 30) -> int:
     """How many frames `read_image` can choose from: 1 for an ordinary image. A `#3` after a file's name is ignored."""
     with _naming_faults(source):
         if isinstance(source, Image.Image):
-            return _count_pillow_frames(source)
+            return count_pictures(source)
         if _is_array(source):
             return len(_array_frames(source))
         file, _ = _open_source(source, timeout)
         with file:
-            return count_dicom_frames(file) if _holds_dicom(file) else _count_pillow_frames(_open_pillow(file))
+            return _index(file).count
 
 
 def split_frame(reference: str) -> tuple[str, int | None]:
@@ -169,38 +176,36 @@ def _download(url: str, timeout: float) -> BinaryIO:
     return file
 
 
-def _decode(file: BinaryIO, frame: int | None) -> Image.Image:
-    if _holds_dicom(file):
-        return read_dicom(file, frame)
-    image = _open_pillow(file)
-    return _read_pillow(image, choose_frame(frame, _count_pillow_frames(image)))
-
-
-def _holds_dicom(file: BinaryIO) -> bool:
+def _index(file: BinaryIO) -> DicomIndex | PictureIndex:
     head = file.read(132)
     file.seek(0)
-    return is_dicom(head)
+    return DicomIndex(file) if is_dicom(head) else PictureIndex(file)
 
 
-def _open_pillow(file: BinaryIO) -> Image.Image:
-    return Image.open(file, formats=FORMATS)
+@dataclass
+class _Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    index: DicomIndex | PictureIndex | None = None
 
 
-def _count_pillow_frames(image: Image.Image) -> int:
-    # The second picture in a camera's JPEG is a preview or a depth map.
-    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+@lru_cache(maxsize=KEPT_INDEXES)
+def _slot_for(identity: tuple) -> _Slot:
+    return _Slot()
 
 
-def _read_pillow(image: Image.Image, frame: int | None) -> Image.Image:
-    if frame is not None:
-        image.seek(choose_frame(frame, getattr(image, "n_frames", 1)))
-    check_size(*image.size)
-    # Of 16-bit colour, Pillow keeps the high byte, which is nearly black where only 12 or 14 bits are in use.
-    halved = image.mode == "RGB" and ";16" in str(getattr(image, "tile", ""))
-    image = ImageOps.exif_transpose(image)
-    if halved and (pixels := np.asarray(image)).max() < 64:
-        return from_array(pixels.astype(np.uint16) << 8)
-    return from_pillow(image)
+def _kept_index(file: BinaryIO) -> DicomIndex | PictureIndex:
+    """Finding a frame takes a walk through the whole file, which is made once while the file stays as it is.
+
+    An index holds no open file, so threads and forked workers can share it.
+    """
+    if isinstance(file, io.BytesIO):
+        return _index(file)
+    status = os.fstat(file.fileno())
+    slot = _slot_for((file.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    with slot.lock:
+        if slot.index is None:
+            slot.index = _index(file)
+        return slot.index
 
 
 def _describe(source: ImageSource) -> str:
@@ -213,8 +218,8 @@ def _describe(source: ImageSource) -> str:
 def _explain(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, UnidentifiedImageError):
-        return "not a JPEG, PNG, TIFF or DICOM image"
+    if isinstance(error, OSError) and re.search("truncated|broken data|decoder error", str(error), re.IGNORECASE):
+        return CUT_SHORT
     if isinstance(error, Image.DecompressionBombError):
         return f"larger than the limit of {MAX_PIXELS:,} pixels"
     if isinstance(error, OSError) and error.strerror:

@@ -6,8 +6,10 @@ import numpy as np
 from PIL import Image
 
 from ..configuration.errors import InputError
+from .marks import find_marks
 
 MAX_PIXELS = 80_000_000  # a large mammogram has 30 million
+CUT_SHORT = "is cut short or damaged, as after a copy that was interrupted; copy or export it again"
 
 
 def check_size(width: int, height: int) -> None:
@@ -32,15 +34,15 @@ def digest_pixels(image: Image.Image) -> str:
 
 def from_pillow(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        return _stretch(np.asarray(image))
+        return from_array(np.asarray(image))
     if image.has_transparency_data:
         # What is transparent is background, and the background of a scan is black.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     if image.mode == "L":
-        return _stretch(np.asarray(image))
+        return stretch(np.asarray(image))
     image = image.convert("RGB")
     red, green, blue = (np.asarray(band) for band in image.split())
-    return _stretch(red) if np.array_equal(red, green) and np.array_equal(red, blue) else image
+    return stretch(red) if np.array_equal(red, green) and np.array_equal(red, blue) else image
 
 
 def from_array(pixels: np.ndarray) -> Image.Image:
@@ -53,37 +55,53 @@ def from_array(pixels: np.ndarray) -> Image.Image:
             "of a volume, pass one slice"
         )
     check_size(pixels.shape[1], pixels.shape[0])
-    if pixels.ndim == 2:
-        return _stretch(pixels)
-    return from_pillow(Image.fromarray(_colour_bytes(pixels)))
-
-
-def _colour_bytes(pixels: np.ndarray) -> np.ndarray:
-    """Colours that were 8-bit, and are now fractions or wider numbers, get their old values back."""
     if pixels.dtype == np.uint8:
-        return pixels
-    low, high = pixels.min(), pixels.max()
-    if low >= 0 and high <= 1:
-        return np.rint(pixels * 255).astype(np.uint8)
-    if low >= 0 and high <= 255 and np.array_equal(pixels, np.rint(pixels)):
-        return pixels.astype(np.uint8)
-    return _to_bytes(pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., 0])
+        return stretch(pixels) if pixels.ndim == 2 else from_pillow(Image.fromarray(pixels))
+    check_finite(pixels)
+    if pixels.ndim == 2:
+        return stretch(pixels, outside_marks(pixels))
+    if pixels.shape[2] == 2 or is_grey(pixels):
+        return from_array(pixels[..., 0])
+    return from_pillow(_colour_in_bytes(pixels))
 
 
-def _stretch(grey: np.ndarray) -> Image.Image:
-    # Most scans span the range already, and need no arithmetic.
-    spans_range = grey.dtype == np.uint8 and grey.min() == 0 and grey.max() == 255
-    return Image.fromarray(grey if spans_range else _to_bytes(grey))
-
-
-def _to_bytes(pixels: np.ndarray) -> np.ndarray:
-    values = pixels.astype(np.float64)
-    low, high = values.min(), values.max()
-    if not np.isfinite(high - low):
+def check_finite(pixels: np.ndarray) -> None:
+    if not np.isfinite(pixels).all():
         raise InputError("has pixels that are NaN or infinite")
+
+
+def is_grey(colours: np.ndarray) -> bool:
+    return bool((colours[..., 1:3] == colours[..., :1]).all())
+
+
+def outside_marks(pixels: np.ndarray) -> np.ndarray:
+    """Where the scan itself is, as against padding, hot pixels and writing."""
+    marks = find_marks(pixels if pixels.ndim == 2 else pixels.max(axis=2))
+    return ~(marks.dark | marks.bright)
+
+
+def stretch(pixels: np.ndarray, scan: np.ndarray | None = None) -> Image.Image:
+    """Make the darkest value black and the brightest white. Given the mask `scan`, only the values in it count."""
+    counted = pixels if scan is None or scan.all() else pixels[scan]
+    low, high = float(counted.min()), float(counted.max())
+    if pixels.dtype == np.uint8 and (low, high) == (0, 255):  # most scans span the range already
+        return Image.fromarray(pixels)
+    values = pixels.astype(np.float64)
     if low < high:
         values -= low
         values *= 255 / (high - low)
     # A little over a half, so that ties round alike whatever arithmetic the values went through before.
     values += 0.500001
-    return values.clip(0, 255, out=values).astype(np.uint8)
+    if pixels.max() > high:  # white is kept for what lies past the range, in case that is a finding
+        values = np.where(pixels > high, 255, values.clip(max=254))
+    return Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
+
+
+def _colour_in_bytes(pixels: np.ndarray) -> Image.Image:
+    """Colours that were 8-bit, and are now fractions or wider numbers, get their old values back."""
+    low, high = pixels.min(), pixels.max()
+    if low >= 0 and high <= 1:
+        return Image.fromarray(np.rint(pixels * 255.0).astype(np.uint8))
+    if low >= 0 and high <= 255 and np.array_equal(pixels, np.rint(pixels)):
+        return Image.fromarray(pixels.astype(np.uint8))
+    return stretch(pixels[..., :3], outside_marks(pixels[..., :3]))

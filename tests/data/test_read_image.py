@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 from pydicom import uid
+from scan_files import dicom, encoded, pixels_of
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.processing.images import count_frames, read_image
@@ -27,35 +28,11 @@ COLOUR = np.random.default_rng(1).integers(0, 256, (40, 48, 3), dtype=np.uint8)
 EXPECTED = np.floor((SCAN - 30.0) * 1.5 + 0.5)
 
 
-def encoded(pixels, kind="PNG", **options):
-    file = io.BytesIO()
-    (Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else pixels).save(file, kind, **options)
-    return file.getvalue()
-
-
-def dicom(pixels, photometric="MONOCHROME2", syntax=None, **tags):
-    scan = pydicom.Dataset()
-    scan.SOPClassUID = uid.SecondaryCaptureImageStorage
-    scan.set_pixel_data(pixels, photometric, pixels.itemsize * 8)
-    scan.update(tags)
-    if syntax and syntax.is_compressed:
-        scan.compress(syntax)
-    elif syntax:
-        scan.file_meta.TransferSyntaxUID = syntax
-    file = io.BytesIO()
-    scan.save_as(file, enforce_file_format=True)
-    return file.getvalue()
-
-
 def without_preamble(content):
     scan = pydicom.dcmread(io.BytesIO(content))
     file = io.BytesIO()
     pydicom.Dataset(dict(scan.items())).save_as(file, implicit_vr=True)
     return file.getvalue()
-
-
-def pixels_of(source, frame=None):
-    return np.asarray(read_image(source, frame))
 
 
 SAME_SCAN = {
@@ -237,8 +214,8 @@ def test_urls(tmp_path):
         ("scan", "scan: no such file"),
         ("/a/long" * 40 + "/tip", "no such file"),
         (b"", "not a JPEG"),
-        (encoded(COLOUR, "JPEG")[:-400], "cannot be read"),
-        (dicom(DEEP)[:-400], "cannot be read"),
+        (encoded(COLOUR, "JPEG")[:-400], "is cut short"),
+        (dicom(DEEP)[:-400], "is cut short"),
         (dicom(DEEP, Rows=10_000, Columns=10_000), "limit of 80,000,000 pixels"),
         (b"P5 9000 9000 255 ", "limit of 80,000,000 pixels"),
         (b"P5 90000 90000 255 ", "limit of 80,000,000 pixels"),
