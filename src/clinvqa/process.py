@@ -17,15 +17,15 @@ logger = logging.getLogger(__name__)
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
-def has_fast_bf16() -> bool:
+def has_fast_bf16(use_cpu: bool = False) -> bool:
     """Without these instructions bf16 is emulated, and far slower than fp32."""
-    if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return not torch.accelerator.is_available() and torch.cpu._is_avx512_bf16_supported()
+    if use_cpu or not torch.accelerator.is_available():
+        return torch.cpu._is_avx512_bf16_supported()
+    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def warn_of_slow_bf16() -> None:
-    if not (torch.accelerator.is_available() or has_fast_bf16()):
+def warn_of_slow_bf16(use_cpu: bool = False) -> None:
+    if (use_cpu or not torch.accelerator.is_available()) and not has_fast_bf16(use_cpu=True):
         logger.warning("This CPU lacks AVX-512's bf16 instructions, so bf16 may be many times slower than fp32.")
 
 

@@ -121,7 +121,7 @@ def test_an_epochs_figures_count_each_unknown_answer_as_the_final_ones_do(train,
 @pytest.mark.parametrize("instructions", [True, False])
 def test_bf16_on_a_cpu_that_emulates_it_is_warned_of(trained, workshop, monkeypatch, caplog, instructions):
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
-    monkeypatch.setattr("clinvqa.process.has_fast_bf16", lambda: instructions)
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: instructions)
     main(["ask", str(workshop / "patient0.png"), "which side?", "--model", str(trained), "--dtype", "bfloat16"])
     parse_settings(["--bf16", "true", "--use_cpu", "true"])
     assert caplog.text.count("slower than fp32") == (0 if instructions else 2)

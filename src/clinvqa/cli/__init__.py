@@ -2,12 +2,15 @@
 
 import argparse
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
+from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.disk import FULL, disk_fault
 
 COMMANDS = {
     "ask": "answer questions about an image or a video",
@@ -36,5 +39,28 @@ def main(argv: Sequence[str] | None = None) -> None:
     logging.getLogger("clinvqa").setLevel(logging.INFO)
     try:
         import_module(f"{__name__}.{command}").main(argv[1:])
-    except (InputError, OSError) as error:
-        parser.exit(2, f"clinvqa {command}: {error}\n")
+    except (Exception, KeyboardInterrupt) as error:
+        if (cause := explain(error)) is None:
+            raise
+        message = " ".join([cause, *getattr(error, "__notes__", [])])
+        parser.exit(130 if isinstance(error, KeyboardInterrupt) else 2, f"clinvqa {command}: {message}\n")
+
+
+def explain(error: BaseException) -> str | None:
+    """What to tell the user, or nothing for a bug, whose traceback is needed."""
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError) or re.search("out of memory|can't allocate memory", str(error)):
+        return "The memory ran out. A smaller batch, image size or model needs less."
+    fault = disk_fault(error) or error
+    if not isinstance(fault, OSError):
+        return None
+    place = fault.filename
+    if fault.errno in FULL:
+        return f"The disk{f' that holds {place}' if place else ''} is full. Free some space on it."
+    if not (place and fault.strerror):
+        return str(fault)
+    advice = " Set XDG_CACHE_HOME to a folder that you can write to." if ".cache" in Path(str(place)).parts else ""
+    return f"{place}: {fault.strerror}.{advice}"

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from clinvqa.process import is_first_process, tune_process
-from clinvqa.runs.pretrain import DEFAULTS, PretrainingArguments, pretrain
+from clinvqa.runs.pretrain import DEFAULTS, FLAGS, PretrainingArguments, pretrain
 from clinvqa.settings.arguments import TrainerArguments
 from clinvqa.settings.parsing import Parser
 
 
 def main(argv: Sequence[str]) -> None:
     tune_process()
-    parser = Parser((PretrainingArguments, TrainerArguments), "clinvqa pretrain", "IMAGES [flags]")
+    parser = Parser((PretrainingArguments, TrainerArguments), "clinvqa pretrain", "IMAGES [flags]", FLAGS)
     parser.add_argument("images", help="A folder or a Hub dataset of images.")
     parser.set_defaults(**DEFAULTS)  # for --help
     flags = parser.given(argv)

@@ -31,6 +31,8 @@ def main(argv: Sequence[str]) -> None:
     cuts.add_argument("--random_splits", type=positive, help="Random 80/20 splits by question, which share images.")
     parser.add_argument("--pool", nargs="+", choices=SPLITS, default=SPLITS, help="The splits that those are cut from.")
     args, flags = parser.parse_known_args(argv)
+    if args.pool is not SPLITS and not (args.folds or args.random_splits):
+        raise InputError("--pool would have no effect: it needs --folds or --random_splits.")
 
     tune_process()
     protocol = Protocol(args.seeds, args.folds, args.random_splits, args.pool)

@@ -1,7 +1,10 @@
 """Tensors on disk by key, in a folder that is named after everything they depend on."""
 
+import logging
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -16,6 +19,7 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.disk import writing_to
 from clinvqa.progress import progress_bar
 
+logger = logging.getLogger(__name__)
 SHARD_BYTES = 128 * 2**20  # what is held in memory, and what an interruption loses
 
 
@@ -40,11 +44,15 @@ class FeatureStore:
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.shard_of: dict[str, Any] = {}
+        self.unchecked: dict[Any, Path] = {}  # a shard is read in full only once a run needs something from it
         for path in sorted(folder.glob("*.safetensors")):
             try:
-                self.open(path)
-            except SafetensorError:  # cut short by a full disk or a power cut: its features are computed anew
-                path.unlink()
+                self.unchecked[self.open(path)] = path
+            except (
+                SafetensorError,
+                FileNotFoundError,
+            ):  # cut short by a full disk or a power cut: its features are computed anew
+                path.unlink(missing_ok=True)
 
     def __getitem__(self, key: str) -> Tensor:
         return self.shard_of[key].get_tensor(key)
@@ -52,14 +60,27 @@ class FeatureStore:
     def __reduce__(self) -> tuple:
         return FeatureStore, (self.folder,)  # a data loader's worker maps the files anew
 
-    def open(self, path: Path) -> None:
+    def open(self, path: Path) -> Any:
         shard = safe_open(path, "pt")
         self.shard_of.update(dict.fromkeys(shard.keys(), shard))
+        return shard
+
+    def drop_damaged(self, keys: Iterable[str]) -> None:
+        """Forgets each shard with one of these keys whose content is not what its name says."""
+        for shard in {self.shard_of.get(key) for key in keys} & self.unchecked.keys():
+            path = self.unchecked.pop(shard)
+            with suppress(FileNotFoundError):  # another run has found it damaged
+                if shard_name(path) == path.name:
+                    continue
+                path.unlink()
+            logger.info("A file of the feature cache is damaged or out of date, so its features are computed anew")
+            self.shard_of = {key: held_in for key, held_in in self.shard_of.items() if held_in is not shard}
 
     def fill(
         self, items: dict[str, Any], encode: Callable[[list], Sequence[Tensor]], batch_size: int, title: str
     ) -> None:
         """Encodes and stores those of the items, by key, that are not there yet."""
+        self.drop_damaged(items)
         missing = [key for key in items if key not in self.shard_of]
         pending: dict[str, Tensor] = {}
         size = 0
@@ -84,9 +105,14 @@ class FeatureStore:
         try:
             with writing_to(self.folder):
                 save_file(tensors, partial)
-                self.open(partial.rename(partial.with_suffix(".safetensors")))
+                self.open(partial.replace(self.folder / shard_name(partial)))
         finally:
             partial.unlink(missing_ok=True)
+
+
+def shard_name(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"{file_digest(file, xxhash.xxh3_128).hexdigest()}.safetensors"  # type: ignore[arg-type]
 
 
 def encoded(

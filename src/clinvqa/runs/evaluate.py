@@ -1,14 +1,13 @@
 """Scores a checkpoint, or a file of any other model's answers, on a dataset."""
 
 import logging
-from dataclasses import fields, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from clinvqa.checkpoints import load_checkpoint
 from clinvqa.configuration.errors import InputError
-from clinvqa.data.arguments import DataArguments
 from clinvqa.data.table import InMemory, Splits
 from clinvqa.evaluation.predictions_file import join_predictions
 from clinvqa.evaluation.results import evaluate_rows
@@ -22,14 +21,11 @@ from clinvqa.runs.provenance import read_splits
 from clinvqa.runs.questions import readable_rows
 from clinvqa.runs.results import describe, tested
 from clinvqa.runs.saving import save_results
+from clinvqa.settings.effects import EVALUATION_FLAGS
 from clinvqa.settings.parsing import Flags
 from clinvqa.settings.settings import Settings, make_settings
 
 logger = logging.getLogger(__name__)
-# The flags that matter without training.
-FLAGS = {field.name for field in fields(DataArguments)} - {"dataset"}
-FLAGS |= {"output_dir", "overwrite_output_dir", "max_eval_samples", "max_predict_samples", "per_device_eval_batch_size"}
-FLAGS |= {"feature_cache", "use_cpu", "disable_tqdm"}
 
 
 def evaluate(model: str | PathLike, data: str | PathLike | InMemory | None = None, **flags: Any) -> Run:
@@ -43,9 +39,9 @@ def evaluate(model: str | PathLike, data: str | PathLike | InMemory | None = Non
     flags = with_dataset(data, flags)
     if "dataset" not in flags:
         raise InputError("Name the data to evaluate the model on.")
-    if unknown := flags.keys() - FLAGS - {"dataset"}:
-        raise InputError(f"--{min(unknown)} is not a flag of evaluate, which takes {', '.join(sorted(FLAGS))}.")
-    with isolated():
+    if unknown := flags.keys() - EVALUATION_FLAGS - {"dataset", "revision"}:
+        raise InputError(f"--{min(unknown)} is not a flag of clinvqa evaluate.")
+    with isolated(flags.get("hub_token")):
         settings = make_settings(**flags | {"model_name_or_path": model, "do_eval": True})
         return run_evaluation(settings, save="output_dir" in flags)
 
@@ -60,9 +56,11 @@ def run_evaluation(settings: Settings, save: bool = True) -> Run:
     args, checkpoint = settings.run, settings.model.model_name_or_path
     if not (args.predictions_file or checkpoint):
         raise InputError("Without training, name what to evaluate: --model_name_or_path or --predictions_file.")
+    if args.predictions_file and checkpoint:
+        raise InputError("Name one thing to evaluate: --model_name_or_path or --predictions_file.")
     with OutputFolder(args.output_dir, save and args.should_save) as folder:
         if folder.active:
-            require_no_other_model(folder.path, None if args.predictions_file else checkpoint)
+            require_no_other_model(folder, checkpoint)
             folder.require_free(RESULT_FILES, args.overwrite_output_dir)
         splits, settings = read_splits(settings)
         run = score_file(splits, settings) if args.predictions_file else score_model(splits, settings)
@@ -72,9 +70,9 @@ def run_evaluation(settings: Settings, save: bool = True) -> Run:
         return run
 
 
-def require_no_other_model(folder: Path, checkpoint: str | None) -> None:
-    if (folder / "config.json").exists() and not (checkpoint and Path(checkpoint).resolve() == folder.resolve()):
-        raise InputError(f"{folder} holds a model, and these results are another's. Choose another --output_dir.")
+def require_no_other_model(folder: OutputFolder, checkpoint: str | None) -> None:
+    if "config.json" in folder.written() and not (checkpoint and Path(checkpoint).resolve() == folder.path.resolve()):
+        raise InputError(f"{folder.path} holds a model, and these results are another's. Choose another --output_dir.")
 
 
 def score_model(splits: Splits, settings: Settings) -> Run:

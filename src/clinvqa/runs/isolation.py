@@ -16,7 +16,7 @@ from clinvqa.progress import bars_wanted
 
 
 @contextmanager
-def isolated() -> Iterator[None]:
+def isolated(hub_token: str | None = None) -> Iterator[None]:
     """Puts back all that seeding, `TrainingArguments` and `Trainer` set for the whole process."""
     with ExitStack() as undo:
         devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
@@ -34,6 +34,8 @@ def isolated() -> Iterator[None]:
         undo.callback(transformers.logging.set_verbosity, transformers.logging.get_verbosity())
         undo.callback(bars_wanted.set, bars_wanted.get())
         undo.callback(restore, os.environ, dict(os.environ))
+        if hub_token:  # for every download, by whichever library
+            os.environ["HF_TOKEN"] = str(hub_token)
         for state in (PartialState, AcceleratorState, GradientState):
             undo.callback(restore, state._shared_state, dict(state._shared_state))
             state._reset_state()

@@ -14,7 +14,7 @@ from clinvqa.disk import writing_to
 from clinvqa.runs.ownership import write_manifest, written_files
 from clinvqa.runs.swapping import settle, stage, swap
 from clinvqa.settings.arguments import TrainerArguments
-from clinvqa.training.resuming import is_own, numbered_folders, resume_point
+from clinvqa.training.resuming import is_own, numbered_folders, resume_point, whole_checkpoints
 
 LOCK = ".run_lock"
 
@@ -26,6 +26,7 @@ class OutputFolder:
         self.path, self.active = Path(path), active
         self.lock = FileLock(self.path / LOCK, timeout=0)  # the system frees it when its process dies
         self.adopted: set[str] = set()  # files that count as a run's, though no manifest says so
+        self.trains = False
 
     def __enter__(self) -> Self:
         if not self.active:
@@ -44,9 +45,11 @@ class OutputFolder:
             settle(self.path)  # after a run that was killed as it saved
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if not self.active:
             return
+        if isinstance(error, OSError | KeyboardInterrupt) and self.trains and whole_checkpoints(self.path):
+            error.add_note("To go on from the last checkpoint, run it again with --resume_from_checkpoint latest.")
         with suppress(OSError):  # Windows removes it on release
             (self.path / LOCK).unlink()
         self.lock.release()
@@ -68,11 +71,16 @@ class OutputFolder:
         continues = resume_from is not None and resume_from.resolve().parent == self.path.resolve()
         held = [*sorted(self.written(), key=lambda name: (name != "config.json", name)), *(p.name for p in checkpoints)]
         if held and not (continues or args.overwrite_output_dir):
-            advice = ", or continue an interrupted run with --resume_from_checkpoint latest" if checkpoints else ""
+            advice = (
+                ", or continue an interrupted run with --resume_from_checkpoint latest"
+                if whole_checkpoints(self.path)
+                else ""
+            )
             raise InputError(
                 f"{self.path} already holds {held[0]}. Choose another --output_dir, or replace the earlier run with "
                 f"--overwrite_output_dir{advice}."
             )
+        self.trains = True
         return resume_from
 
     def require_free(self, names: Collection[str], replace: bool) -> None:

@@ -1,6 +1,7 @@
 """Pretrains an image backbone on unlabelled images."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from clinvqa.runs.isolation import isolated
 from clinvqa.runs.output_folder import OutputFolder
 from clinvqa.runs.ownership import BACKBONE_FILES
 from clinvqa.runs.saving import share_weights
-from clinvqa.settings.arguments import TrainerArguments
+from clinvqa.settings.arguments import TrainerArguments, require_at_least
+from clinvqa.settings.effects import idle_flags
 from clinvqa.settings.parsing import fill
 from clinvqa.training.contrastive import SimCLR, ViewPairs
 from clinvqa.training.resuming import deciding_flags, read_object, remove_checkpoints, require_same_run
@@ -49,14 +51,24 @@ class PretrainingArguments:
     skip_bad_images: bool = flag(False, "Leave out and count images that cannot be read, instead of stopping.")
     cache_dir: str | None = flag(None, "Where the images of a Hub dataset are unpacked.")
 
+    def __post_init__(self) -> None:
+        require_at_least(16, self, "image_size")
+        require_at_least(0.001, self, "temperature")
+
+
+OF_OTHER_RUNS = re.compile(r"eval|best|greater|predict|label_|push_|hub_(?!token)")
+FLAGS = {
+    own.name for own in (*fields(PretrainingArguments), *fields(TrainerArguments)) if not OF_OTHER_RUNS.search(own.name)
+}
+
 
 def pretrain(source: str, **flags: Any) -> tuple[PretrainingArguments, TrainerArguments]:
     """Saves the backbone in `output_dir`, and returns the settings that it was trained with."""
     values = DEFAULTS | flags | {"do_train": True}
-    with isolated():
+    if idle := idle_flags(flags, values | {"train_image_layers": -1}):
+        raise InputError(idle[min(idle)])
+    with isolated(flags.get("hub_token")):
         own, args = fill(PretrainingArguments, values), fill(TrainerArguments, values)
-        if args.push_when_done:
-            raise InputError("pretrain does not upload. Push the saved backbone with transformers' own push_to_hub.")
         with OutputFolder(args.output_dir, args.should_save) as folder:
             run_pretraining(source, own, args, folder)
     return own, args

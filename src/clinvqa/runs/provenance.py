@@ -46,7 +46,7 @@ class Seen:
     def read(cls, file: Path) -> Self:
         try:
             images, rows = map(set, json.loads(file.read_bytes()))
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{file}, the record of what the model was trained on, is damaged: {error}") from error
         return cls(images, rows)
 

@@ -2,11 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import HfApi
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError, OfflineModeIsEnabled
 
+from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.hub import open_repository
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.tables.spreadsheet import write_csv
@@ -62,14 +65,32 @@ def share_weights(place: Path) -> None:
 def open_hub(args: RunArguments) -> str:
     """The id of the repository, which is checked before training so that a refusal costs none."""
     repo_id = args.hub_model_id or Path(args.output_dir).resolve().name
-    return open_repository(repo_id, args.hub_private_repo, args.hub_token)
+    with reaching_hub(f"--push_to_hub cannot open {repo_id}"):
+        return open_repository(repo_id, args.hub_private_repo, args.hub_token)
 
 
 def push_model(repo_id: str, files: Collection[str], args: RunArguments) -> str:
     """One commit of the model's files and its card. Returns the commit's address."""
     api = HfApi(token=args.hub_token)
-    if args.hub_revision:
-        api.create_branch(repo_id, branch=args.hub_revision, exist_ok=True)
-    return api.upload_folder(
-        repo_id=repo_id, folder_path=args.output_dir, allow_patterns=[*files, CARD], revision=args.hub_revision
-    ).commit_url
+    with reaching_hub(f"The model is saved in {args.output_dir}, but was not uploaded"):
+        if args.hub_revision:
+            api.create_branch(repo_id, branch=args.hub_revision, exist_ok=True)
+        return api.upload_folder(
+            repo_id=repo_id, folder_path=args.output_dir, allow_patterns=[*files, CARD], revision=args.hub_revision
+        ).commit_url
+
+
+@contextmanager
+def reaching_hub(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except HFValidationError as error:
+        raise InputError(f"{failure}. Name it with --hub_model_id: {error}") from error
+    except HfHubHTTPError as error:
+        status = error.response.status_code
+        advice = " Log in with `hf auth login`, with a token that may write there." if status in (401, 403) else ""
+        raise ConnectionError(
+            f"{failure}: the Hub answered {status}, {error.response.reason_phrase}.{advice}"
+        ) from error
+    except (HTTPError, OfflineModeIsEnabled) as error:
+        raise ConnectionError(f"{failure}: the Hub cannot be reached ({error}).") from error

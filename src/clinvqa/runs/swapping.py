@@ -4,11 +4,12 @@ Only a single rename is atomic. So each name first becomes a link through `curre
 rename then points `current` at the new ones, and the links turn back into files. At any moment, all names show one set.
 """
 
-import errno
 import os
 import shutil
 from collections.abc import Collection
 from pathlib import Path
+
+from clinvqa.disk import FULL
 
 WORKPLACE = ".run_saving"
 CURRENT = Path(WORKPLACE, "current")
@@ -29,10 +30,12 @@ def swap(folder: Path, outdated: Collection[str]) -> None:
         with file.open("rb+") as content:
             os.fsync(content.fileno())  # or a power cut could leave the new names empty
     names = sorted({*outdated, *(file.name for file in staged)}, key=lambda name: (name != KEYSTONE, name))
-    if not has_links(workplace, staged[0]):  # then no model loads from here until `settle` is done
+    if not has_links(workplace, staged[0]):  # then the old files move aside, and no model loads until `settle`
+        (folder / CURRENT).mkdir()
         for name in names:
-            (folder / name).unlink(missing_ok=True)
-        (workplace / "new").rename(folder / CURRENT)
+            if (folder / name).exists():
+                (folder / name).rename(folder / CURRENT / name)
+        (folder / CURRENT).rename(workplace / "replaced")
         return
     (workplace / "old").mkdir()
     for name in names:
@@ -46,14 +49,16 @@ def swap(folder: Path, outdated: Collection[str]) -> None:
 
 def settle(folder: Path) -> None:
     """Leaves plain files: the new ones if `swap` got as far as to make them count, and else the old ones."""
-    if not (folder / WORKPLACE).exists():
+    workplace = folder / WORKPLACE
+    if not workplace.exists():
         return
-    for file in sorted((folder / CURRENT).glob("*"), key=lambda file: file.name == KEYSTONE):
+    source = workplace / "new" if (workplace / "replaced").exists() else folder / CURRENT
+    for file in sorted(source.glob("*"), key=lambda file: file.name == KEYSTONE):
         file.replace(folder / file.name)
     for path in folder.iterdir():
         if path.is_symlink() and path.readlink().parent == CURRENT:
             path.unlink()
-    shutil.rmtree(folder / WORKPLACE)
+    shutil.rmtree(workplace)
 
 
 def point(link: Path, target: Path, workplace: Path) -> None:
@@ -67,7 +72,7 @@ def has_links(workplace: Path, file: Path) -> bool:
         (workplace / "hard").hardlink_to(file)
         (workplace / "soft").symlink_to("hard")
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in FULL:
             raise
         return False
     return os.name != "nt"

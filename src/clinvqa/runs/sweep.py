@@ -25,10 +25,11 @@ from clinvqa.runs.ownership import TABLE
 from clinvqa.runs.provenance import require_unseen, splits_for, table_key
 from clinvqa.runs.questions import readable_for_training
 from clinvqa.runs.results import describe, tested
+from clinvqa.settings.arguments import RunArguments
 from clinvqa.settings.parsing import Flags
-from clinvqa.settings.recipe import SWEEPS, read_yaml
-from clinvqa.settings.settings import PARSER, Settings, make_settings
-from clinvqa.training.resuming import read_object, remove_checkpoints
+from clinvqa.settings.recipe import SWEEPS, beside, read_yaml
+from clinvqa.settings.settings import PARSER, Settings, flags_without_effect, make_settings
+from clinvqa.training.resuming import is_own, numbered_folders, read_object, remove_checkpoints
 
 logger = logging.getLogger(__name__)
 RECORD = "run.json"
@@ -64,12 +65,14 @@ class Protocol:
 
 def sweep(name: str, protocol: Protocol, only: Sequence[str] | None = None, **flags: Any) -> pd.DataFrame:
     """Runs a sweep file's variants, each with these flags of `train`. Outside `only`, nothing is trained."""
-    variants = read_variants(name, flags)
-    if unknown := set(only or ()) - variants.keys():
-        raise InputError(f"There is no variant {min(unknown)!r}, only {', '.join(map(repr, variants))}.")
-    with isolated():
+    with isolated(flags.get("hub_token")):
+        variants = read_variants(name, flags)
+        if unknown := set(only or ()) - variants.keys():
+            raise InputError(f"There is no variant {min(unknown)!r}, only {', '.join(map(repr, variants))}.")
         parsed = {title: make_settings(**own) for title, own in variants.items()}  # a mistyped flag stops it at once
-        args = next(iter(parsed.values())).run
+        for settings in parsed.values():
+            require_training_alone(settings.run)
+        args = settings.run
         with OutputFolder(Path(flags["output_dir"]), args.should_save) as folder:
             folder.require_free([TABLE], replace=True)
             table = tabulate(list(run_variants(variants, parsed, protocol, folder.path, only)))
@@ -88,7 +91,25 @@ def read_variants(name: str, flags: Flags) -> dict[str, Flags]:
         raise InputError(f"{name} must hold `variants`, each a name with its flags, and may hold `flags` for all.")
     if len({folder_name(str(title)) for title in variants}) < len(variants):
         raise InputError(f"{name}: the variants' names must differ in their letters or digits.")
-    return {str(title): PARSER.checked(common | flags | (own or {})) for title, own in variants.items()}
+    shared = PARSER.checked(beside(name, common) | flags)
+    own_flags = {str(title): PARSER.checked(beside(name, own or {})) for title, own in variants.items()}
+    if "output_dir" in common or any("output_dir" in own for own in own_flags.values()):
+        raise InputError(f"{name} cannot set --output_dir: give it on the command line.")
+    # A shared flag is for the variants that can use it. One that none can use stays, and is refused.
+    idle = {title: flags_without_effect(shared | own) - own.keys() for title, own in own_flags.items()}
+    useless = set.intersection(*idle.values())
+    return {
+        title: {flag: value for flag, value in (shared | own).items() if flag not in idle[title] - useless}
+        for title, own in own_flags.items()
+    }
+
+
+def require_training_alone(args: RunArguments) -> None:
+    if not args.do_train or args.push_when_done or args.resume_from_checkpoint:
+        raise InputError(
+            "A sweep trains each variant, keeps no model and continues by itself. So it takes neither --push_to_hub, "
+            "--resume_from_checkpoint and --predictions_file, nor --do_eval or --do_predict without --do_train."
+        )
 
 
 def run_variants(
@@ -120,15 +141,25 @@ def run_variants(
 def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
     """Trains and evaluates, unless an earlier sweep has. Only the figures are kept."""
     args, folder = settings.run, Path(settings.run.output_dir)
-    flags = {name: value for name, value in settings.values.items() if not name.endswith(("_dir", "dataset", "tqdm"))}
+    flags = {
+        name: value
+        for name, value in settings.values.items()
+        if not name.endswith(("_dir", "dataset", "tqdm", "token"))
+    }
     identity = {"flags": flags, "data": table_key(splits), "backbones": local_backbones(settings)}
     if (folder / RECORD).exists():
         earlier = read_object(folder / RECORD)
         if earlier.get("identity") == identity:
             return earlier["figures"]
-        if not (args.overwrite_output_dir and "identity" in earlier):
-            raise InputError(f"{folder} holds a run with other flags or data. Choose another --output_dir.")
+        if "identity" not in earlier:
+            raise InputError(f"{folder / RECORD} is no sweep's. Move it, or choose another --output_dir.")
+        if not args.overwrite_output_dir:
+            raise InputError(
+                f"{folder} holds a run with other flags or data. Choose another --output_dir, or pass --overwrite_output_dir."
+            )
 
+    if foreign := [path for path in numbered_folders(folder) if not is_own(path)]:
+        raise InputError(f"{foreign[0]} is no sweep's. Move it, or choose another --output_dir.")
     logger.info("Running %s", folder)
     splits = readable_for_training(splits, settings)
     run = describe(splits, settings, learn(splits, settings))

@@ -18,10 +18,13 @@ from clinvqa.runs.provenance import SEEN_FILE, read_splits
 from clinvqa.runs.questions import readable_for_training
 from clinvqa.runs.results import describe, tested
 from clinvqa.runs.saving import open_hub, push_model, save_model, save_results
+from clinvqa.settings.effects import EVALUATION_FLAGS
 from clinvqa.settings.settings import Settings, make_settings
 from clinvqa.training.resuming import remove_checkpoints
 
 logger = logging.getLogger(__name__)
+WHAT_TO_EVALUATE = {"dataset", "model_name_or_path", "predictions_file", "recipe", "max_train_samples"}
+WHAT_TO_EVALUATE |= {"do_train", "do_eval", "do_predict", "revision"}
 
 
 def train(data: str | PathLike | InMemory | None = None, **flags: Any) -> Run:
@@ -31,9 +34,14 @@ def train(data: str | PathLike | InMemory | None = None, **flags: Any) -> Run:
         data: Whatever `--dataset` takes, a DataFrame, a `Dataset` or a `DatasetDict`.
         flags: Any flag of `clinvqa train`, such as `recipe="q2a-best"` or `num_train_epochs=5`.
     """
-    with isolated():
+    with isolated(flags.get("hub_token")):
         settings = make_settings(**with_dataset(data, flags))
-        return run_training(settings) if settings.run.do_train else run_evaluation(settings)
+        if settings.run.do_train:
+            return run_training(settings)
+        # transformers' users evaluate by adding --do_eval to the command that trained.
+        if unused := sorted(flags.keys() - EVALUATION_FLAGS - WHAT_TO_EVALUATE):
+            logger.warning("This run does not train, so it has no use for --%s.", ", --".join(unused))
+        return run_evaluation(settings)
 
 
 def run_training(settings: Settings) -> Run:

@@ -1,24 +1,43 @@
 """The flags of a training run, beside those of the data."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from pathlib import Path
-from typing import Literal
 
 import torch
+from accelerate.utils import parse_flag_from_env
+from torch import distributed
 from transformers import TrainingArguments
 
+from clinvqa.auto import ARCHITECTURES
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
 from clinvqa.process import has_fast_bf16, warn_of_slow_bf16
 from clinvqa.progress import bars_wanted
 
 EPOCH_FIGURES = ("loss", "accuracy", "balanced_accuracy", "macro_f1", "macro_recall")
+# transformers' flags that these runs would ignore or break on: they may only keep their defaults.
+UNSUPPORTED = {
+    *("dataloader_drop_last", "train_sampling_strategy", "length_column_name", "remove_unused_columns", "label_names"),
+    *("use_liger_kernel", "liger_kernel_config", "use_cache", "neftune_noise_alpha", "optim_target_modules"),
+    *("average_tokens_across_devices", "include_num_input_tokens_seen", "bf16_full_eval", "fp16_full_eval"),
+    *("prediction_loss_only", "eval_do_concat_batches", "eval_use_gather_object", "batch_eval_metrics"),
+    *("include_for_metrics", "hub_strategy", "hub_always_push", "fsdp", "fsdp_config", "deepspeed"),
+    *("parallelism_config", "enable_jit_checkpoint"),
+}
 
 
 @dataclass
 class ModelArguments:
     model_name_or_path: str | None = flag(None, "A checkpoint to evaluate or to train further.")
-    architecture: Literal["q2atransformer", "pitvqa-net", "joint-embedding"] = flag("q2atransformer", "What to build.")
+    model_revision: str | None = field(
+        default=None,
+        metadata={"help": "That checkpoint's branch, tag or commit on the Hub.", "aliases": ["--revision"]},
+    )
+    architecture: str = field(
+        default="q2atransformer", metadata={"help": "What to build.", "choices": [*ARCHITECTURES]}
+    )
     image_backbone: str | None = flag(None, "The image encoder: a Hub id or a folder, from transformers or timm.")
     text_backbone: str | None = flag(None, "The question encoder.")
     language_backbone: str | None = flag(None, "PitVQA-Net's language model.")
@@ -33,7 +52,10 @@ class ModelArguments:
     balance_answers: float = flag(0.0, "Weight each answer's loss by its count to minus this power: 1 evens them out.")
 
     def __post_init__(self) -> None:
+        self.model_name_or_path = at_revision(self.model_name_or_path, self.model_revision)
         require_at_least(16, self, "image_size")
+        require_at_least(-1, self, "train_image_layers", "train_text_layers", "train_language_layers")
+        require_at_least(0, self, "balance_answers")
 
 
 @dataclass
@@ -43,21 +65,32 @@ class TrainerArguments(TrainingArguments):
     output_dir: str = flag("out/model", "Where the model goes.")
     overwrite_output_dir: bool = flag(False, "Replace what an earlier run wrote in the output folder.")
     resume_from_checkpoint: str | None = flag(None, "A checkpoint-N folder, or `latest` for the last in --output_dir.")
-    bf16: bool = flag(has_fast_bf16(), "Train in mixed precision. Default: where the hardware gains from it.")
+    bf16: bool = flag(None, "Train in mixed precision. Default: where the hardware gains from it.")
     use_cpu: bool = flag(not torch.accelerator.is_available(), "Train on the CPU. Default: where there is no GPU.")
     radam: bool = flag(False, "Optimise with RAdam in place of --optim.")
     backbone_learning_rate: float | None = flag(None, "The learning rate of the backbones. Default: --learning_rate.")
+    remove_unused_columns: bool = False
+    hub_strategy: str = "end"
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "per_device_train_batch_size", "per_device_eval_batch_size")
-        require_at_least(0, self, "seed", "data_seed", "learning_rate", "backbone_learning_rate")
-        if self.dataloader_drop_last or self.train_sampling_strategy != "random":
-            raise InputError("--dataloader_drop_last and --train_sampling_strategy do not apply: every row counts.")
-        self.bf16 = self.bf16 and not self.fp16
+        require_at_least(0, self, "seed", "data_seed", "learning_rate", "backbone_learning_rate", "weight_decay")
+        require_at_least(1, self, "gradient_accumulation_steps")
+        if self.num_train_epochs <= 0 and self.max_steps <= 0:
+            raise InputError(f"--num_train_epochs must be more than 0, not {self.num_train_epochs:g}.")
+        for own in fields(self):
+            if own.name in UNSUPPORTED and getattr(self, own.name) not in (own.default, []):
+                raise InputError(f"--{own.name} is one of transformers' flags that do not apply to clinvqa's runs.")
+        self.use_cpu = self.use_cpu or parse_flag_from_env("ACCELERATE_USE_CPU")
+        if self.fp16 and self.use_cpu:
+            raise InputError("--fp16 needs a GPU. On a CPU, use --bf16.")
+        self.bf16 = not self.fp16 and (has_fast_bf16(self.use_cpu) if self.bf16 is None else self.bf16)
         if self.bf16:
-            warn_of_slow_bf16()
+            warn_of_slow_bf16(self.use_cpu)
+        launched = "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+        if launched and self.use_cpu and not distributed.is_initialized():  # transformers would leave out the timeout
+            distributed.init_process_group(self.ddp_backend or "gloo", timeout=timedelta(seconds=self.ddp_timeout))
         self.load_best_model_at_end &= "no" not in (self.eval_strategy, self.save_strategy)
-        self.remove_unused_columns = False
         # Trainer would upload the whole folder, with patients' file names, at every checkpoint.
         self.push_when_done, self.push_to_hub = self.push_to_hub, False
         super().__post_init__()
@@ -94,7 +127,16 @@ class RunArguments(TrainerArguments):
         super().__post_init__()
 
 
-def require_at_least(least: int, arguments: object, *names: str) -> None:
+def at_revision(name: str | None, revision: str | None) -> str | None:
+    """One name for both, so that no step can open another revision."""
+    if not revision:
+        return name
+    if not name or "@" in name or Path(name).exists():
+        raise InputError("--model_revision needs a model on the Hub, whose name has no revision of its own.")
+    return f"{name}@{revision}"
+
+
+def require_at_least(least: float, arguments: object, *names: str) -> None:
     for name in names:
-        if (value := getattr(arguments, name)) is not None and value < least:
+        if (value := getattr(arguments, name)) is not None and not value >= least:
             raise InputError(f"--{name} must be at least {least}, not {value}.")

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from enum import Enum
 from numbers import Real
 from os import PathLike
-from types import NoneType
+from types import MappingProxyType, NoneType
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from transformers import HfArgumentParser, PreTrainedConfig
@@ -16,6 +16,7 @@ from transformers.hf_argparser import string_to_bool
 
 from clinvqa.auto import ARCHITECTURES
 from clinvqa.configuration.errors import InputError
+from clinvqa.settings.arguments import UNSUPPORTED
 
 Flags = dict[str, Any]
 # Config fields that are no flags, since training sets them.
@@ -36,6 +37,8 @@ class Parser(HfArgumentParser):
             return
         self.types[field.name] = [get_origin(kind) or kind for kind in get_args(field.type)]
         field = copy(field)
+        if field.name in UNSUPPORTED:
+            field.metadata = MappingProxyType({"help": SUPPRESS})
         if str in self.types[field.name] and get_origin(field.type) is not list and list not in self.types[field.name]:
             is_choice = any(isinstance(kind, type) and issubclass(kind, Enum) for kind in self.types[field.name])
             field.type = field.type if is_choice else str  # the union's other types come as keywords only
@@ -91,6 +94,8 @@ def fill(arguments: type, flags: Flags) -> Any:
         return arguments(**{name: flags[name] for name in names & flags.keys()})
     except ValueError as error:  # transformers' checks of the flags
         raise InputError(str(error)) from error
+    except RecursionError:
+        raise InputError("The JSON of a flag is nested too deeply.") from None
 
 
 def config_fields(*architectures: str) -> dict[str, Field]:

@@ -18,13 +18,15 @@ def shipped_names(folder: Path) -> list[str]:
 
 def read_yaml(name: str, folder: Path) -> dict[str, Any]:
     """A file that ships in `folder`, by its name, or any other by its path."""
-    path = folder / f"{name}.yaml" if name in shipped_names(folder) else Path(name)
+    path = folder / f"{name}.yaml" if name in shipped_names(folder) else Path(name).expanduser()
     if not path.is_file():
         raise InputError(f"{name} is neither a file nor one of {', '.join(shipped_names(folder))}.")
     try:
         content = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise InputError(f"{name} is not valid YAML: {error}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from error
+    except RecursionError:
+        raise InputError(f"{name} is nested too deeply to be read.") from None
     if not isinstance(content, dict):
         raise InputError(f"{name} must hold lines of the form `name: value`.")
     return content
@@ -32,10 +34,17 @@ def read_yaml(name: str, folder: Path) -> dict[str, Any]:
 
 def read_recipe(name: str) -> list[dict[str, Any]]:
     """The flags of the recipes that this one builds on through `recipe`, and last its own."""
-    chain: dict[str, dict[str, Any]] = {}
+    chain: dict[Path, dict[str, Any]] = {}
     flags: dict[str, Any] = {"recipe": name}
     while (base := flags.pop("recipe", None)) is not None:
-        if (base := str(base)) in chain:
+        if (path := Path(str(base)).resolve()) in chain:
             raise InputError(f"The recipe {base} builds on itself.")
-        flags = chain[base] = read_yaml(base, RECIPES)
+        flags = chain[path] = beside(str(base), read_yaml(str(base), RECIPES))
     return [*reversed(chain.values())]
+
+
+def beside(file: str, flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags of a YAML file. A recipe that they name is looked for beside it first, then in the working folder."""
+    recipe = str(flags.get("recipe", ""))
+    sibling = Path(file).expanduser().parent / recipe
+    return flags | {"recipe": str(sibling)} if recipe not in shipped_names(RECIPES) and sibling.is_file() else flags

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, fields
 from os.path import exists, isabs
 from typing import Any, get_args
 
+from clinvqa.auto import ARCHITECTURES
 from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.table import InMemory
-from clinvqa.settings.arguments import ModelArguments, RunArguments
+from clinvqa.settings.arguments import ModelArguments, RunArguments, at_revision
+from clinvqa.settings.effects import idle_flags
 from clinvqa.settings.parsing import Flags, Parser, as_argv, config_fields, fill, is_plain
 from clinvqa.settings.recipe import DEFAULT_RECIPES, RECIPES, read_recipe, shipped_names
 
@@ -32,7 +34,7 @@ PARSER = Parser(
 PARSER.add_argument("--recipe", help=f"A YAML file of flags, or one of {', '.join(shipped_names(RECIPES))}.")
 PARSER.add_config_flags()
 PARSER.types["dataset"] += get_args(InMemory)
-CONFIG_FLAGS = config_fields(*DEFAULT_RECIPES).keys()
+CONFIG_FLAGS = config_fields(*ARCHITECTURES).keys()
 
 
 @dataclass(frozen=True)
@@ -61,28 +63,48 @@ class Settings:
 def make_settings(**keywords: Any) -> Settings:
     """Each keyword is a flag of `clinvqa train`."""
     typed = PARSER.checked(keywords)
-    checkpoint = typed.get("model_name_or_path")
-    architecture = read_config(checkpoint)["model_type"] if checkpoint else typed.get("architecture")
-    recipe = typed.pop("recipe", DEFAULT_RECIPES[architecture or ModelArguments.architecture])
-    values: Flags = {}
-    for flags in (*recipe_flags(recipe), typed):
-        values = override(values, flags)
-
-    if values.get("model_name_or_path"):
-        built_in = SHAPE_FLAGS | (CONFIG_FLAGS - TRAINING_FIELDS)
-        if refused := typed.keys() & built_in:
-            raise InputError(f"--{min(refused)} cannot change a model that is built already.")
-        values = {name: value for name, value in values.items() if name not in built_in | (CONFIG_FLAGS - typed.keys())}
+    recipe, values, built = resolve(typed)
+    if idle := idle_flags(typed, built | values | stages(values)):
+        raise InputError(idle[min(idle)])
     model, data = fill(ModelArguments, values), fill(DataArguments, values)
     config = {name: value for name, value in values.items() if name in CONFIG_FLAGS}
-    if foreign := config.keys() - config_fields(architecture or model.architecture):
-        raise InputError(f"--{min(foreign)} does not apply to the {architecture or model.architecture} architecture.")
+    if not built and (foreign := config.keys() - config_fields(model.architecture)):
+        raise InputError(f"--{min(foreign)} of {recipe} does not apply to the {model.architecture} architecture.")
     if "label_smoothing_factor" in values:  # Trainer's own smoothing would take the place of the model's loss
         config["label_smoothing"] = values["label_smoothing_factor"]
     run = fill(RunArguments, values | stages(values) | {"label_smoothing_factor": 0.0})
     if recipe not in shipped_names(RECIPES):  # nobody else has that file, so the card spells it out
         recipe, typed = "blank", values
     return Settings(model, config, data, run, recipe, typed, values)
+
+
+def flags_without_effect(typed: Flags) -> set[str]:
+    _, values, built = resolve(typed)
+    return set(idle_flags(typed, built | values | stages(values)))
+
+
+def resolve(typed: Flags) -> tuple[str, Flags, Flags]:
+    """The recipe's name, its flags with the typed ones on top, and what a checkpoint has settled, if there is one."""
+    built = built_with(typed)
+    architecture = (typed | built).get("architecture", ModelArguments.architecture)
+    recipe = typed.get("recipe", DEFAULT_RECIPES.get(architecture, "blank"))
+    values: Flags = {}
+    for flags in (*recipe_flags(recipe), typed):
+        values = override(values, flags)
+    values.pop("recipe", None)
+    if built := built or built_with(values):
+        built_in = SHAPE_FLAGS | (CONFIG_FLAGS - TRAINING_FIELDS)
+        if refused := typed.keys() & built_in:
+            raise InputError(f"--{min(refused)} cannot change a model that is built already.")
+        values = {name: value for name, value in values.items() if name not in built_in | (CONFIG_FLAGS - typed.keys())}
+    return recipe, values, built
+
+
+def built_with(flags: Flags) -> Flags:
+    if not (checkpoint := flags.get("model_name_or_path")):
+        return {}
+    config = read_config(str(at_revision(checkpoint, flags.get("model_revision"))))
+    return {name: config[name] for name in CONFIG_FLAGS & config.keys()} | {"architecture": config["model_type"]}
 
 
 def recipe_flags(recipe: str) -> list[Flags]:
@@ -106,6 +128,8 @@ def stages(values: Mapping[str, Any]) -> dict[str, bool]:
     """Without a --do_ flag, a run does all three. One that does not train scores every held-out split."""
     chosen = any(values.get(name) for name in ("do_train", "do_eval", "do_predict", "predictions_file"))
     train = values.get("do_train", not chosen)
+    if values.get("do_eval") is False:
+        raise InputError("--do_eval false would have no effect: every run scores its validation split.")
     return {"do_train": train, "do_eval": True, "do_predict": values.get("do_predict", not (chosen and train))}
 
 

@@ -34,6 +34,11 @@ def own_checkpoints(folder: Path) -> list[Path]:
     return list(filter(is_own, numbered_folders(folder)))
 
 
+def whole_checkpoints(folder: Path) -> list[Path]:
+    """Those in the folder, or the folder itself. The state is written last, so one without it was cut off."""
+    return [path for path in (*own_checkpoints(folder), folder) if read_object(path / "trainer_state.json")]
+
+
 def is_own(checkpoint: Path) -> bool:
     if checkpoint.is_symlink() or not checkpoint.is_dir():
         return False
@@ -60,9 +65,7 @@ def resume_point(args: TrainerArguments) -> Path | None:
     if not (given := args.resume_from_checkpoint):
         return None
     place = Path(args.output_dir if given.lower() in ("latest", "true") else given)
-    # The state is written last, so a checkpoint without it was cut off.
-    whole = [path for path in (*own_checkpoints(place), place) if read_object(path / "trainer_state.json")]
-    if not whole:
+    if not (whole := whole_checkpoints(place)):
         raise InputError(f"--resume_from_checkpoint: {place} holds no complete checkpoint.")
     if not (whole[-1] / "optimizer.pt").is_file():
         raise InputError(f"--resume_from_checkpoint: {whole[-1]} has no optimiser, as after --save_only_model.")
