@@ -1,15 +1,17 @@
 """Pushes, with the real Hub client against a stand-in on loopback."""
 
 import json
+import shutil
 
 import pandas as pd
 import pytest
 from alone import run_without_clinvqa
-from tiny import tiny_model, tiny_processor
+from tiny import VOCABULARY, tiny_model, tiny_processor
+from transformers import BertJapaneseTokenizer
 
 from clinvqa import InputError, VQAPipeline
 from clinvqa.data.tables.spreadsheet import from_cell
-from clinvqa.runs.ownership import MANIFEST
+from clinvqa.runs.output_folder.ownership import MANIFEST
 
 PARTS = {
     "model": tiny_model,
@@ -36,6 +38,7 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
     run_without_clinvqa(
         f"""
         import json
+import shutil
         from transformers import AutoModel, AutoProcessor, pipeline
         AutoModel.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
         AutoProcessor.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
@@ -50,6 +53,22 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
     )
     for answers in json.loads((tmp_path / "answers.json").read_text()):
         assert [ranked[0]["answer"] for ranked in answers] == rows["prediction"].map(from_cell).tolist()
+
+
+def test_a_tokenizers_own_files_are_pushed(train, hub, workshop, tmp_path):
+    backbone = shutil.copytree(workshop / "bert", tmp_path / "bert", ignore=shutil.ignore_patterns("tokenizer*"))
+    (backbone / "vocab.txt").write_text("\n".join(VOCABULARY))
+    BertJapaneseTokenizer(str(backbone / "vocab.txt"), word_tokenizer_type="basic").save_pretrained(backbone)
+    train(tmp_path / "out", "--text_backbone", backbone, "--max_steps", 1, "--push_to_hub", "--hub_model_id", "me/vqa")
+    assert "vocab.txt" in hub.files["me/vqa"]
+
+
+def test_a_hub_that_is_down_gets_one_line_before_any_training(train, hub, tmp_path, refusal):
+    hub.shutdown()
+    hub.server_close()
+    last = refusal(train, tmp_path, "--push_to_hub", "--hub_model_id", "me/vqa").splitlines()[-1]
+    assert "cannot open me/vqa: the Hub cannot be reached" in last
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_public_repository_is_refused_before_training_unless_asked_for(train, hub, tmp_path, refusal):

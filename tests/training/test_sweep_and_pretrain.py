@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import subprocess
@@ -50,6 +51,20 @@ def test_a_variant_whose_backbone_is_missing_is_named_and_the_rest_run(sweep):
     table = sweep("--random_splits", "1", "--seeds", "2", variants="{gone: {image_backbone: no/such/folder}, here: }")
     assert table["runs"].tolist() == [0, 2]
     assert "no/such/folder" in table.loc["gone", "not_run"]
+
+
+def test_a_full_disk_stops_a_sweep(sweep, refusal, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("torch.save", fail)
+    assert "is full" in refusal(sweep)
+
+
+def test_a_sweep_replaces_no_table_that_it_did_not_write(sweep, tmp_path, refusal):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "results.csv").write_text("mine")
+    assert "results.csv, which no run wrote" in refusal(sweep)
 
 
 @pytest.mark.parametrize("name", shipped_names(SWEEPS))

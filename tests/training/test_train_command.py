@@ -8,10 +8,11 @@ import pytest
 import torch
 from alone import run_without_clinvqa
 from safetensors.torch import load_file
-from tiny import tiny_image, tiny_processor
+from tiny import BACKBONES, tiny_image, tiny_processor
 from torch.testing import assert_close
-from transformers import AutoModel
+from transformers import AutoModel, BlipConfig, BlipForQuestionAnswering, set_seed
 
+import clinvqa
 from clinvqa import InputError, VQAProcessor
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli import main
@@ -132,11 +133,13 @@ def test_flags_cannot_reshape_a_checkpoint(train, trained, tmp_path, refusal):
         assert flag[0] in refusal(train, tmp_path, "--model_name_or_path", trained, "--do_eval", *flag)
 
 
-def test_a_damaged_cache_file_is_replaced(train, tmp_path):
+@pytest.mark.parametrize("kept", [0, 0.7], ids=["emptied", "zeroed behind its header"])
+def test_a_damaged_cache_file_is_replaced(train, tmp_path, kept):
     first = train(tmp_path / "first", "--cache_dir", tmp_path / "cache")
     for shard in (tmp_path / "cache").rglob("*.safetensors"):
+        content = shard.read_bytes()
         shard.unlink()
-        shard.touch()
+        shard.write_bytes(content[: int(kept * len(content))].ljust(len(content) if kept else 0, b"\0"))
     assert train(tmp_path / "again", "--cache_dir", tmp_path / "cache")["train_loss"] == first["train_loss"]
 
 
@@ -207,6 +210,24 @@ def test_the_cache_changes_nothing_but_the_work(train, tmp_path, encoded):
     cached = train(tmp_path / "cached-sgd", "--optim", "sgd")
     uncached = train(tmp_path / "uncached-sgd", "--optim", "sgd", "--feature_cache", "false")
     assert uncached["train_loss"] == pytest.approx(cached["train_loss"], rel=1e-3)
+
+
+def test_pitvqa_net_trains_on_its_cache_as_it_does_without(workshop, tmp_path, encoded):
+    vision, text = BACKBONES["blip_vision"]().to_dict(), BACKBONES["blip_text"]().to_dict()
+    set_seed(0)
+    BlipForQuestionAnswering(BlipConfig(vision_config=vision, text_config=text)).save_pretrained(tmp_path / "blip")
+    tiny_processor().tokenizer.save_pretrained(tmp_path / "blip")
+    flags = dict.fromkeys(("image_backbone", "text_backbone"), tmp_path / "blip")
+    flags |= {"recipe": "pitvqa-compact", "language_backbone": workshop / "gpt2", "image_size": 32, "bf16": False}
+    flags |= {"optim": "sgd", "max_steps": 2, "cache_dir": tmp_path / "cache"}
+    cached = clinvqa.train(workshop / "table.csv", output_dir=tmp_path / "cached", **flags)
+    assert sum(encoded) == 33
+    plain = clinvqa.train(workshop / "table.csv", output_dir=tmp_path / "plain", feature_cache=False, **flags)
+    for figure in ("train_loss", "test_accuracy", "test_shuffled_image_accuracy"):
+        assert cached.figures[figure] == pytest.approx(plain.figures[figure], rel=1e-3)
+    rows = cached.predictions
+    answers = load_pipeline(str(tmp_path / "cached"))(rows[["image", "question"]].to_dict("records"))
+    assert [ranked[0]["score"] for ranked in answers] == pytest.approx(rows["score"].tolist(), abs=1e-4)
 
 
 def test_a_refit_trains_on_the_validation_split_too_and_keeps_its_figures(train, tmp_path):

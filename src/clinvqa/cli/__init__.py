@@ -62,5 +62,5 @@ def explain(error: BaseException) -> str | None:
         return f"The disk{f' that holds {place}' if place else ''} is full. Free some space on it."
     if not (place and fault.strerror):
         return str(fault)
-    advice = " Set XDG_CACHE_HOME to a folder that you can write to." if ".cache" in Path(str(place)).parts else ""
+    advice = " Set HF_HOME to a folder that you can write to." if "huggingface" in Path(str(place)).parts else ""
     return f"{place}: {fault.strerror}.{advice}"

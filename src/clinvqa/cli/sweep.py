@@ -7,7 +7,7 @@ from pathlib import Path
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.table import SPLITS
 from clinvqa.process import is_first_process, tune_process
-from clinvqa.runs.ownership import TABLE
+from clinvqa.runs.output_folder.ownership import TABLE
 from clinvqa.runs.sweep import Protocol, sweep
 from clinvqa.settings.recipe import SWEEPS, shipped_names
 from clinvqa.settings.settings import PARSER

@@ -51,7 +51,7 @@ class FeatureStore:
             except (
                 SafetensorError,
                 FileNotFoundError,
-            ):  # cut short by a full disk or a power cut: its features are computed anew
+            ):  # cut short, or gone: its features are computed anew
                 path.unlink(missing_ok=True)
 
     def __getitem__(self, key: str) -> Tensor:

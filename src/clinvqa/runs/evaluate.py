@@ -16,7 +16,7 @@ from clinvqa.reporting.run import Run
 from clinvqa.runs.isolation import isolated
 from clinvqa.runs.learning import chosen_rows
 from clinvqa.runs.output_folder import OutputFolder
-from clinvqa.runs.ownership import RESULT_FILES
+from clinvqa.runs.output_folder.ownership import RESULT_FILES
 from clinvqa.runs.provenance import read_splits
 from clinvqa.runs.questions import readable_rows
 from clinvqa.runs.results import describe, tested

@@ -17,7 +17,7 @@ from clinvqa.modeling.backbones import fill_backbone, load_backbone
 from clinvqa.processing.processor import image_processor_for
 from clinvqa.runs.isolation import isolated
 from clinvqa.runs.output_folder import OutputFolder
-from clinvqa.runs.ownership import BACKBONE_FILES
+from clinvqa.runs.output_folder.ownership import BACKBONE_FILES
 from clinvqa.runs.saving import share_weights
 from clinvqa.settings.arguments import TrainerArguments, require_at_least
 from clinvqa.settings.effects import idle_flags

@@ -18,7 +18,7 @@ from clinvqa.reporting.card import model_card
 from clinvqa.reporting.report import html_report
 from clinvqa.reporting.run import Run
 from clinvqa.runs.output_folder import OutputFolder
-from clinvqa.runs.ownership import CARD, FIGURES, PREDICTIONS, REPORT
+from clinvqa.runs.output_folder.ownership import CARD, FIGURES, PREDICTIONS, REPORT
 from clinvqa.runs.provenance import SEEN_FILE, Seen
 from clinvqa.settings.arguments import RunArguments
 

@@ -21,7 +21,7 @@ from clinvqa.disk import disk_fault, writing_to
 from clinvqa.runs.isolation import isolated
 from clinvqa.runs.learning import learn
 from clinvqa.runs.output_folder import OutputFolder
-from clinvqa.runs.ownership import TABLE
+from clinvqa.runs.output_folder.ownership import TABLE
 from clinvqa.runs.provenance import require_unseen, splits_for, table_key
 from clinvqa.runs.questions import readable_for_training
 from clinvqa.runs.results import describe, tested
@@ -155,7 +155,8 @@ def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
             raise InputError(f"{folder / RECORD} is no sweep's. Move it, or choose another --output_dir.")
         if not args.overwrite_output_dir:
             raise InputError(
-                f"{folder} holds a run with other flags or data. Choose another --output_dir, or pass --overwrite_output_dir."
+                f"{folder} holds a run with other flags or data. Choose another --output_dir, or run it anew with "
+                "--overwrite_output_dir."
             )
 
     if foreign := [path for path in numbered_folders(folder) if not is_own(path)]:

@@ -13,7 +13,7 @@ from clinvqa.runs.evaluate import run_evaluation, with_dataset
 from clinvqa.runs.isolation import isolated
 from clinvqa.runs.learning import learn
 from clinvqa.runs.output_folder import OutputFolder
-from clinvqa.runs.ownership import CARD, MODEL_FILES, RESULT_FILES
+from clinvqa.runs.output_folder.ownership import CARD, MODEL_FILES, RESULT_FILES
 from clinvqa.runs.provenance import SEEN_FILE, read_splits
 from clinvqa.runs.questions import readable_for_training
 from clinvqa.runs.results import describe, tested

@@ -22,7 +22,7 @@ def is_lstm(run: Any) -> bool:
 
 def has_linear_scorer(run: Any) -> bool:
     if run.architecture == "q2atransformer":
-        return run.head == "linear" or run.shortlist_size is not None
+        return bool(run.head == "linear" or run.shortlist_size or run.product_size or run.image_shortcut)
     return run.architecture == "joint-embedding"
 
 
@@ -44,23 +44,14 @@ def validates_and_saves(run: Any) -> bool:
     return "no" not in (run.eval_strategy, run.save_strategy)
 
 
-# Flags, what they need, and whether a run has that.
+# Flags, what they need, and whether a run has that. A config declares the same of its fields.
 NEEDS: list[tuple[str, str, Callable[[Any], bool]]] = [
-    ("word_vectors word_vector_size", "--question_encoder lstm", is_lstm),
+    ("word_vectors", "--question_encoder lstm", is_lstm),
     ("text_backbone", "a question encoder other than the LSTM", lambda run: not is_lstm(run)),
     ("train_text_layers", "a text backbone", lambda run: not is_lstm(run) or run.train_text_layers == -1),
     ("train_language_layers", "--architecture pitvqa-net", lambda run: run.architecture == "pitvqa-net"),
     ("answer_text", "a linear head and a text backbone", lambda run: has_linear_scorer(run) and not is_lstm(run)),
     ("backbone_learning_rate", "a backbone that trains, as with --train_image_layers", trains_a_backbone),
-    ("gamma_positive gamma_negative", "--loss asymmetric", lambda run: run.loss == "asymmetric"),
-    ("product_dropout product_shortcut", "--product_size", lambda run: run.product_size),
-    ("num_inner_layers", "--product_size or --image_shortcut", lambda run: run.product_size or run.image_shortcut),
-    ("num_fusion_heads fusion_intermediate_size", "--fusion cman", lambda run: run.fusion == "cman"),
-    ("num_fusion_layers", "another --fusion", lambda run: run.fusion != "concat"),
-    ("grid_size", "another --fusion", lambda run: getattr(run, "fusion", None) != "concat"),
-    ("shortlist_size answer_size decoder_intermediate_size", "--head decoder", lambda run: run.head == "decoder"),
-    ("num_decoder_layers num_decoder_heads", "--head decoder", lambda run: run.head == "decoder"),
-    ("excitation_size", "--excitation", lambda run: run.excitation),
     ("cached_views", "--augment, the feature cache and a frozen image backbone", keeps_views),
     ("question_budget", "epochs in place of --max_steps", lambda run: run.max_steps <= 0),
     ("optim optim_args", "--radam false", lambda run: not run.radam),
@@ -95,8 +86,9 @@ def idle_flags(typed: Flags, values: Flags) -> dict[str, str]:
     idle = {name: f"--{name} does not apply to the {architecture} architecture." for name in foreign}
     asked = {name for name, default in defaults.items() if typed.get(name) and typed[name] != default}
     run = SimpleNamespace(**defaults | values)
+    config = ARCHITECTURES[architecture].config_class()
+    config.update({name: getattr(run, name) for name in config_fields(architecture)})
+    needs = {name: need for name, need in config.unused_fields().items() if name in asked}
     for names, need, is_met in NEEDS:
-        for name in asked.intersection(names.split()):
-            if not is_met(run):
-                idle[name] = f"--{name} would have no effect: it needs {need}."
-    return idle
+        needs |= {name: need for name in asked.intersection(names.split()) if not is_met(run)}
+    return idle | {name: f"--{name} would have no effect: it needs {need}." for name, need in needs.items()}

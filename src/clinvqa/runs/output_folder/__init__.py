@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.disk import writing_to
-from clinvqa.runs.ownership import write_manifest, written_files
-from clinvqa.runs.swapping import settle, stage, swap
+from clinvqa.runs.output_folder.ownership import write_manifest, written_files
+from clinvqa.runs.output_folder.swapping import settle, stage, swap
 from clinvqa.settings.arguments import TrainerArguments
 from clinvqa.training.resuming import is_own, numbered_folders, resume_point, whole_checkpoints
 
