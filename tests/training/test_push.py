@@ -6,10 +6,12 @@ import shutil
 import pandas as pd
 import pytest
 from alone import run_without_clinvqa
+from stand_in_hub import Handler
 from tiny import VOCABULARY, tiny_model, tiny_processor
 from transformers import BertJapaneseTokenizer
 
 from clinvqa import InputError, VQAPipeline
+from clinvqa.cli import main
 from clinvqa.data.tables.spreadsheet import from_cell
 from clinvqa.runs.output_folder.ownership import MANIFEST
 
@@ -61,6 +63,20 @@ def test_a_tokenizers_own_files_are_pushed(train, hub, workshop, tmp_path):
     BertJapaneseTokenizer(str(backbone / "vocab.txt"), word_tokenizer_type="basic").save_pretrained(backbone)
     train(tmp_path / "out", "--text_backbone", backbone, "--max_steps", 1, "--push_to_hub", "--hub_model_id", "me/vqa")
     assert "vocab.txt" in hub.files["me/vqa"]
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_run_opens_nothing_but_the_revision_that_it_names(hub, trained, workshop, tmp_path, monkeypatch, command):
+    asked, get = set(), Handler.do_GET
+    hub.files["me/vqa"] = {path.name: path.read_bytes() for path in trained.iterdir()}
+    for method in ("do_GET", "do_HEAD"):
+        monkeypatch.setattr(Handler, method, lambda self: asked.update(self.path.split("/")) or get(self))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    table = str(workshop / "table.csv")
+    words = ["me/vqa", table] if command == "evaluate" else ["--model_name_or_path", "me/vqa", "--dataset", table]
+    words += ["--max_steps", "1", "--bf16", "false"] if command == "train" else []
+    main([command, *words, "--revision", "v1", "--output_dir", str(tmp_path / "out")])
+    assert "v1" in asked and "main" not in asked
 
 
 def test_a_hub_that_is_down_gets_one_line_before_any_training(train, hub, tmp_path, refusal):
