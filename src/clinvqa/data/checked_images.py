@@ -70,10 +70,11 @@ def remember_images(images: Mapping[str, CheckedImage], cache_dir: str | None) -
 
 def _by_shard(references: Iterable[str]) -> dict[str, list[str]]:
     """The images of one folder share one of 256 files."""
-    shards = defaultdict(list)
+    folders, shards = defaultdict(list), defaultdict(list)
     for reference in references:
-        folder = reference.rpartition(os.sep)[0]
-        shards[f"{READER_VERSION}.{FORMAT_VERSION}-{_key(folder)[:2]}.parquet"].append(reference)
+        folders[reference.rpartition(os.sep)[0]].append(reference)
+    for folder, inside in folders.items():
+        shards[f"{READER_VERSION}.{FORMAT_VERSION}-{_key(folder)[:2]}.parquet"] += inside
     return shards
 
 

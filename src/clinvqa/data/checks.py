@@ -1,7 +1,8 @@
 """Finding every unusable row before any work is spent on the others."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ from clinvqa.processing.pixels import digest_pixels
 MAX_QUESTION_CHARACTERS = 1000
 MAX_FAULTS_SHOWN = 200
 IMAGES_PER_TASK = 64
+TINY_IMAGE_SECONDS = 0.0004
+WARM_UP_SECONDS = 0.2
 
 
 @dataclass
@@ -44,13 +47,9 @@ def check_images(references: Iterable[str], cache_dir: str | None) -> tuple[dict
     distinct = list(dict.fromkeys(references))
     recalled = recall_images(distinct, cache_dir)
     new = [reference for reference in distinct if reference not in recalled]
-    batches = [new[start : start + IMAGES_PER_TASK] for start in range(0, len(new), IMAGES_PER_TASK)]
     outcomes: dict[str, CheckedImage | str] = {}
-    with (
-        ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool,
-        tqdm(total=len(new), desc="Checking images", delay=2, leave=False, disable=None) as progress,
-    ):
-        for done in pool.map(lambda batch: {reference: _check_image(reference) for reference in batch}, batches):
+    with tqdm(total=len(new), desc="Checking images", delay=2, leave=False, disable=None) as progress:
+        for done in _check_in_batches(new):
             outcomes |= done
             progress.update(len(done))
     checked = {reference: image for reference, image in outcomes.items() if isinstance(image, CheckedImage)}
@@ -69,6 +68,21 @@ def describe_faults(headline: str, faults: Sequence[str]) -> str:
     if len(faults) > MAX_FAULTS_SHOWN:
         lines.append(f"and {len(faults) - MAX_FAULTS_SHOWN:,} more")
     return "\n  ".join(lines)
+
+
+def _check_in_batches(references: Sequence[str]) -> Iterator[dict[str, CheckedImage | str]]:
+    """Threads help while images are decoded or fetched. Over tiny ones they only wait for each other."""
+    start, done = time.perf_counter(), 0
+    while done < len(references) and time.perf_counter() - start < WARM_UP_SECONDS + done * TINY_IMAGE_SECONDS:
+        yield _check_batch(references[done : done + 1])
+        done += 1
+    batches = (references[first : first + IMAGES_PER_TASK] for first in range(done, len(references), IMAGES_PER_TASK))
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        yield from pool.map(_check_batch, batches)
+
+
+def _check_batch(references: Sequence[str]) -> dict[str, CheckedImage | str]:
+    return {reference: _check_image(reference) for reference in references}
 
 
 def _check_image(reference: str) -> CheckedImage | str:
