@@ -1,4 +1,5 @@
 import csv
+import tracemalloc
 
 import evaluate
 import numpy as np
@@ -150,3 +151,39 @@ def test_another_models_file_is_joined_by_image_and_question_and_gaps_count_as_w
     file.write_text("image,question,prediction,score\na.png,q,yes,\nb.png,other,yes,\nb.png,q,yes,93\n")
     with pytest.raises(InputError, match=r"(?s)row 2: several.*row 3: .*no such question.*row 4: the score 93"):
         join_predictions(rows, str(file))
+
+
+@pytest.mark.parametrize(
+    ("name", "joined"),
+    [
+        ("video_02/scans/0001.png", True),
+        ("./video_02/scans/0001", True),
+        ("D:\\export\\VIDEO_02\\scans\\0001.png", True),
+        ("video_01/scans/0001.png", False),
+        ("video_09/scans/0001.png", False),
+        ("/data/video_01/scans/0001.png", False),
+        ("/export/video_09/scans/0001.png", False),
+        ("0001.jpg", False),
+        ("0001.png#3", False),
+    ],
+)
+def test_a_prediction_is_never_joined_to_another_path(tmp_path, name, joined):
+    rows = table([["yes"]], "", image="/data/video_02/scans/0001.png")
+    (file := tmp_path / "p.csv").write_text(f"image,question,prediction\n{name},q,yes\n")
+    arguments = rows, str(file), ["/data/video_01/scans/0001.png"]
+    if joined:
+        assert join_predictions(*arguments)["prediction"].tolist() == ["yes"]
+    else:
+        with pytest.raises(InputError, match="row 2: no test image"):
+            join_predictions(*arguments)
+
+
+def test_the_question_only_baseline_needs_little_memory_for_many_answers():
+    questions = [f"Is finding {row % 500} there?" for row in range(30_000)]
+    train = pd.DataFrame({"question": questions, "answers": [[f"answer {row}"] for row in range(30_000)]})
+    tracemalloc.start()
+    (answer,) = question_only_answers(train, ["Is the finding 123 there?"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert int(answer.split()[1]) % 500 == 123
+    assert peak < 50e6  # a dense table of wordings and answers takes 120 MB

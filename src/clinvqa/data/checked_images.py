@@ -20,7 +20,7 @@ from clinvqa.processing.images import READER_VERSION, split_frame
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1  # raise it when `CheckedImage` or the drawing of a sketch changes
+FORMAT_VERSION = 2  # raise it when `CheckedImage` or the drawing of a sketch changes
 
 
 class CheckedImage(NamedTuple):

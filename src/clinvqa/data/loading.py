@@ -102,6 +102,6 @@ def _require_groups(rows: pd.DataFrame, needed: int, args: DataArguments) -> Non
     if group_rows(rows, by_image=True)["group"].nunique() >= 3:
         advice += ". If a patient or video may be on both sides, pass --split_by image"
     raise InputError(
-        f"{args.dataset_name}: too few groups to cut splits without a leak: it takes {needed}, and there are {count}. The "
-        f"rows of one patient (by column or DICOM header), lesion, video, file or picture are one group. {advice}."
+        f"{args.dataset_name}: too few groups to cut without a leak: it takes {needed}, and there are {count}. "
+        f"The rows of one patient (by column or DICOM header), lesion, video, file or picture are one group. {advice}."
     )

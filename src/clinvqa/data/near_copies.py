@@ -4,6 +4,7 @@ A thumbnail finds the candidates. Neighbouring slices and frames have nearly the
 texture decides: a copy keeps it, and another exposure has its own. `benchmarks/near_copies.py` measures the limits.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,10 +17,14 @@ TEXTURE_SIDE = 64
 NEIGHBOURS = 8  # compared with each picture, so that the work grows in step with the pictures
 MAX_DISTANCE = 0.25  # between thumbnails that are centred and of length 1
 MAX_TINT = 12  # in levels of 255
-# Look-alikes from one scanner or video have one size, and rescaling loses texture, so equal sizes must agree more.
-MIN_LIKENESS = 0.55
-MIN_RESCALED_LIKENESS = 0.25
-UNKNOWN_AGREEMENT = 0.4  # of two textures on different grids, which leaves the decision to the thumbnails
+# A likeness is the agreement of two textures, less twice the distance between the thumbnails. Look-alikes from one
+# scanner or video have one size, and rescaling loses texture, so only pictures of one size need the higher limit.
+LOW_LIKENESS, HIGH_LIKENESS = 0.25, 0.58
+# The shorter sides over which shrinking to the texture's grid comes to average away the noise of JPEG.
+SMALL_SIDE, LARGE_SIDE = 64, 224
+SMALL_RELIEF, LARGE_RELIEF = 8, 1  # the most that noise or rounding adds at those sides
+PLAIN_DISTANCE = 0.075  # the limit for thumbnails where there is no texture to compare
+CERTAIN_DISTANCE = 0.025  # two pictures as close, and like no third, are copies even if noise hides their texture
 
 
 class Sketch(NamedTuple):
@@ -35,7 +40,8 @@ def draw_sketch(image: Image.Image) -> Sketch:
     thumbnail = small.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR).convert("RGB")
     grey = np.frombuffer(small.convert("L").tobytes(), np.uint8).reshape(small.height, -1).astype(np.int16)
     relief = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
-    peaks, pits = np.packbits(relief > 1), np.packbits(relief < -1)  # a difference of 1 is rounding
+    noise = round(_by_side(min(image.size), SMALL_RELIEF, LARGE_RELIEF))
+    peaks, pits = np.packbits(relief > noise), np.packbits(relief < -noise)
     return Sketch(*image.size, thumbnail.tobytes(), peaks.tobytes(), pits.tobytes())
 
 
@@ -53,7 +59,8 @@ def find_copies(sketches: Sequence[Sketch]) -> list[int]:
             continue
         ones, others = members.get(one, [one]), members.get(other, [other])
         # A blurred copy resembles its original's look-alikes too, and must not join them.
-        if likeness < MIN_LIKENESS and _sizes(sketches, ones) & _sizes(sketches, others):
+        blurred = likeness < HIGH_LIKENESS and len(_sizes(sketches, pair)) > 1
+        if blurred and _sizes(sketches, ones) & _sizes(sketches, others):
             continue
         for index in members.pop(other, others):
             firsts[index] = one
@@ -62,13 +69,17 @@ def find_copies(sketches: Sequence[Sketch]) -> list[int]:
 
 
 def _matches(sketches: Sequence[Sketch], shapes: np.ndarray) -> Iterator[tuple[float, int, int]]:
-    for one, other in _candidates(shapes):
+    candidates = _candidates(shapes)
+    rivals = Counter(index for pair in candidates for index in pair)
+    for one, other in candidates:
         distance = float(np.linalg.norm(shapes[one] - shapes[other]))
         if distance > MAX_DISTANCE:
             continue
-        likeness = _agreement(sketches[one], sketches[other]) - 2 * distance
-        rescaled = len(_sizes(sketches, (one, other))) > 1
-        if likeness < (MIN_RESCALED_LIKENESS if rescaled else MIN_LIKENESS):
+        size, *other_size = _sizes(sketches, (one, other))
+        needed = LOW_LIKENESS if other_size else _by_side(min(size), LOW_LIKENESS, HIGH_LIKENESS)
+        likeness = _agreement(sketches[one], sketches[other], needed + 2 * PLAIN_DISTANCE) - 2 * distance
+        alone = rivals[one] == rivals[other] == 1
+        if likeness < needed and not (alone and distance < CERTAIN_DISTANCE):
             continue
         if np.abs(_tints(sketches[one]) - _tints(sketches[other])).max() <= MAX_TINT:
             yield likeness, one, other
@@ -97,15 +108,16 @@ def _normalized(pictures: np.ndarray) -> np.ndarray:
     return vectors
 
 
-def _agreement(one: Sketch, other: Sketch) -> float:
-    """The cosine between two textures, with 1 for a peak and -1 for a pit."""
+def _agreement(one: Sketch, other: Sketch, default: float) -> float:
+    """The cosine between two textures, with 1 for a peak and -1 for a pit. With little texture, it nears `default`."""
     if _grid(one.width, one.height) != _grid(other.width, other.height):
-        return UNKNOWN_AGREEMENT
+        return default
     peaks, pits, other_peaks, other_pits = map(int.from_bytes, (one.peaks, one.pits, other.peaks, other.pits))
     alike = (peaks & other_peaks | pits & other_pits).bit_count()
     opposed = (peaks & other_pits | pits & other_peaks).bit_count()
     lengths = (peaks | pits).bit_count() * (other_peaks | other_pits).bit_count()
-    return (alike - opposed) / lengths**0.5 if lengths else UNKNOWN_AGREEMENT
+    doubt = 1 + len(one.peaks)  # an eighth of the grid, so that a few stray bits of a smooth picture decide nothing
+    return (alike - opposed + doubt * default) / (lengths**0.5 + doubt)
 
 
 def _tints(sketch: Sketch) -> np.ndarray:
@@ -116,6 +128,11 @@ def _tints(sketch: Sketch) -> np.ndarray:
 
 def _sizes(sketches: Sequence[Sketch], indices: Sequence[int]) -> set[tuple[int, int]]:
     return {(sketches[index].width, sketches[index].height) for index in indices}
+
+
+def _by_side(side: int, small: float, large: float) -> float:
+    share = (side - SMALL_SIDE) / (LARGE_SIDE - SMALL_SIDE)
+    return small + (large - small) * min(max(share, 0), 1)
 
 
 def _grid(width: int, height: int) -> tuple[int, int]:

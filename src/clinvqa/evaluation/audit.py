@@ -113,17 +113,17 @@ class Audit:
         return "\n".join(lines)
 
     def caveats(self) -> list[str]:
-        """Sentences on what could make the scores mislead. They may be published: they name no patient or file."""
+        """Sentences on what could make the scores mislead. They quote no cell, since the card shows them."""
         notes = []
         for overlap in self.shared:
             if counts := overlap.counts():
                 first, second = (SPLIT_WORDS[split] for split in overlap.splits)
                 notes.append(
-                    f"The {first} and {second} splits are not independent, so expect less on new patients than the "
-                    f"{second} figures say. They share {_listed(counts)}."
+                    f"The {first} and {second} splits overlap, which can flatter the {second} figures. "
+                    f"They share {_listed(counts)}."
                 )
         if answers := self.untested.get("test"):
-            notes.append(f"No test question has these answers, so nothing measures them: {_some(answers)}.")
+            notes.append(f"Training answers that are not measured, since no test question has them: {len(answers)}.")
         return notes
 
     def details(self) -> str:

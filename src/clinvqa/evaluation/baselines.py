@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import polynomial_kernel
 
 from clinvqa.processing.answers import normalize_answer
 
 MAX_WORDINGS = 4000  # the commonest; the regression's cost is their cube
+RIDGE = 0.3
+QUESTIONS_AT_ONCE = 256
 
 
 def question_only_answers(train: pd.DataFrame, questions: Sequence[str]) -> list[str]:
@@ -30,11 +33,23 @@ def question_only_answers(train: pd.DataFrame, questions: Sequence[str]) -> list
 def regress(wordings: pd.Index, counts: sparse.csr_array, questions: pd.Index) -> np.ndarray:
     """Each question's likeliest answer, by kernel ridge regression from character n-grams to the answers' shares."""
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True)
-    shares = counts.toarray() / counts.sum(1)[:, None]
-    model = KernelRidge(alpha=0.3, kernel="polynomial", degree=2, gamma=1, coef0=0)
-    model.fit(vectorizer.fit_transform(wordings), shares)
-    parts = (vectorizer.transform(questions[start : start + 1000]) for start in range(0, len(questions), 1000))
-    return np.concatenate([model.predict(part).argmax(1) for part in parts])
+    features = vectorizer.fit_transform(wordings)
+    answers = np.unique(counts.indices)
+    shares = counts[:, answers] / counts.sum(1)[:, None]
+    # Solving for each question's weights on the wordings keeps the shares sparse, however many answers there are.
+    kernel = _kernel(features, features)
+    kernel[np.diag_indices_from(kernel)] += RIDGE
+    factor = cho_factor(kernel, overwrite_a=True)
+    best = []
+    for start in range(0, len(questions), QUESTIONS_AT_ONCE):
+        asked = vectorizer.transform(questions[start : start + QUESTIONS_AT_ONCE])
+        weights = cho_solve(factor, _kernel(features, asked), check_finite=False)
+        best.append((shares.T @ weights).argmax(0))
+    return answers[np.concatenate(best)]
+
+
+def _kernel(one: sparse.csr_matrix, other: sparse.csr_matrix) -> np.ndarray:
+    return polynomial_kernel(one, other, degree=2, gamma=1, coef0=0)
 
 
 def shuffled_images(images: Sequence[str]) -> list[str]:

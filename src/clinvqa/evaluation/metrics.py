@@ -1,12 +1,11 @@
 """Exact-match figures, after `normalize_answer`."""
 
-import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from scipy import stats
-from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score, recall_score
 
 from clinvqa.processing.answers import normalize_answer
 
@@ -25,20 +24,28 @@ def match(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> tu
 
 def score_classes(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Balanced accuracy averages over the true classes; the macro figures also over those only predicted."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # many answers are rare, which is no fault
-        return {
-            "samples": len(true),
-            "accuracy": float(accuracy_score(true, predicted)),
-            "balanced_accuracy": float(balanced_accuracy_score(true, predicted)),
-            "macro_f1": float(f1_score(true, predicted, average="macro", zero_division=0)),
-            "macro_recall": float(recall_score(true, predicted, average="macro", zero_division=0)),
-        }
+    # By counting, since scikit-learn's checks of its input would take half a minute over 3,000 categories.
+    classes, codes = np.unique([true, predicted], return_inverse=True)
+    true, predicted = codes.reshape(2, -1)
+    asked, given, right = (
+        np.bincount(part, minlength=len(classes)) for part in (true, predicted, true[true == predicted])
+    )
+    recalls = right / np.maximum(asked, 1)
+    return {
+        "samples": len(true),
+        "accuracy": float(right.sum() / len(true)),
+        "balanced_accuracy": float(recalls[asked > 0].mean()),
+        "macro_f1": float((2 * right / (asked + given)).mean()),
+        "macro_recall": float(recalls.mean()),
+    }
 
 
 def score_parts(true: np.ndarray, predicted: np.ndarray, parts: Sequence[str]) -> dict[str, dict[str, float]]:
     """The figures of each answer type or category that has a name."""
-    names = np.array(parts, dtype=object)
-    return {name: score_classes(true[names == name], predicted[names == name]) for name in sorted(set(parts) - {""})}
+    rows = defaultdict(list)
+    for row, name in enumerate(parts):
+        rows[name].append(row)
+    return {name: score_classes(true[rows[name]], predicted[rows[name]]) for name in sorted(rows) if name}
 
 
 def flatten(parts: dict[str, dict[str, float]], prefix: str = "") -> dict[str, float]:

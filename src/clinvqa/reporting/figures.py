@@ -79,6 +79,7 @@ def caveats(run: Run) -> list[str]:
     if run.shared_images:
         share = f"{run.shared_images:.0%}" if run.shared_images >= 0.01 else "Under 1%"
         notes.append(f"{share} of the test images also occur in training, so expect less on new patients.")
+    notes += run.split_caveats
     if run.train_samples and "validation" in scored_splits(run):
         notes.append("The validation split served to tune the model and its scores, so its figures are optimistic.")
     for split, evaluation in run.evaluations.items():

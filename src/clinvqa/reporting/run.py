@@ -22,6 +22,7 @@ class Run:
     train_samples: int = 0  # 0 if the run did not train
     skipped_rows: int = 0
     shared_images: float = 0.0  # the share of the test split's images that training saw too
+    split_caveats: list[str] = field(default_factory=list)  # the audit's sentences on what the splits share or lack
     history: list[dict[str, float]] = field(default_factory=list)  # Trainer's log
     training_figures: dict[str, float] = field(default_factory=dict)
     pipeline: VQAPipeline | None = None  # none for a file of another model's answers

@@ -90,7 +90,7 @@ def score_file(splits: Splits, settings: Settings) -> Run:
     path, train = str(settings.run.predictions_file), chosen_rows(splits, "train", settings.run)
     if splits["test"].empty:
         raise InputError(f"{settings.data.dataset_name} has no test split.")
-    rows = join_predictions(splits["test"], path)
+    rows = join_predictions(splits["test"], path, splits.rows["image"].unique())
     if missing := int((rows["prediction"] == "").sum()):
         if train.empty:
             raise InputError(

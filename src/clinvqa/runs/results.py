@@ -7,6 +7,7 @@ import pandas as pd
 
 from clinvqa.data.table import Splits
 from clinvqa.evaluation.assessing import answer, assess
+from clinvqa.evaluation.audit import audit
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.run import Run
 from clinvqa.runs.learning import Learned, chosen_rows
@@ -30,6 +31,7 @@ def describe(splits: Splits, settings: Settings, learned: Learned | None = None,
         backbones=public_parts(settings) if vqa else [],
         skipped_rows=splits.skipped,
         shared_images=len(test & seen) / max(len(test), 1),
+        split_caveats=audit(splits).caveats(),
         pipeline=vqa,
     )
     if not learned:
