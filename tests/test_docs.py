@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BRIEFLY = ["--max_steps", "1", "--overwrite_output_dir"]
 FEW = ["--max_train_samples", "32", "--max_eval_samples", "2", "--max_predict_samples", "2"]
+SHORTENING = {"train": BRIEFLY + FEW, "sweep": BRIEFLY + FEW, "pretrain": BRIEFLY, "evaluate": FEW[2:]}
 # Servers, Hub datasets, and the long runs behind the published figures.
 NOT_RUN = re.compile(r"clinvqa demo|--dataset (vqa-rad|\$)")
 
@@ -65,10 +66,18 @@ def test_the_examples_run(page, desk, monkeypatch):
         if isinstance(example, str):
             exec(example, {})
             continue
-        brief = {"train": BRIEFLY + FEW, "sweep": BRIEFLY + FEW, "pretrain": BRIEFLY}.get(example[0], [])
+        brief = SHORTENING.get(example[0], [])
         main(example + ([] if "--predictions_file" in example else brief))
         if "--output_dir" in example:
             assert any(Path(example[example.index("--output_dir") + 1]).iterdir())
+
+
+def test_the_map_of_the_source_names_what_exists():
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs" / "source.md").read_text())
+    assert len(paths) > 20
+    assert [
+        path for path in paths if not any((root / path).exists() for root in (ROOT, ROOT / "src" / "clinvqa"))
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
