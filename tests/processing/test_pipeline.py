@@ -1,7 +1,7 @@
 import base64
 import io
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -93,6 +93,19 @@ def test_threads_that_share_a_pipeline_get_the_answers_of_one_thread(vqa):
     expected = [[about(answers) for answers in vqa(images, QUESTION)] for images in lists]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda images: vqa(images, QUESTION), lists)) == expected
+
+
+def test_a_thread_keeps_a_cached_image_while_another_fills_the_cache(vqa):
+    expected = [about(answers) for answers in VQAPipeline(vqa.model, processor=vqa.processor)(IMAGES, QUESTION)]
+    vqa(IMAGES[0], QUESTION)
+    with ThreadPoolExecutor(1) as pool:
+
+        def let_another_thread_in(*_):
+            hook.remove()
+            wait([pool.submit(vqa, [tiny_image(seed) for seed in range(10, 50)], QUESTION)], timeout=1)
+
+        hook = vqa.model.image_encoder.register_forward_pre_hook(let_another_thread_in)
+        assert vqa(IMAGES, QUESTION) == expected
 
 
 def test_a_pickled_pipeline_answers_and_carries_no_image(vqa):
