@@ -218,7 +218,7 @@ def test_a_checkpoint_of_the_first_release_resumes_at_its_own_rate_only(train, i
         identity.unlink()
     resume = ("--resume_from_checkpoint", "latest")
     assert "--learning_rate was 0.01" in refusal(train, folder, *resume, "--learning_rate", 0.5)
-    assert train(folder, *resume)["epoch"] == 2
+    assert train(folder, *resume)["train_loss"] == pytest.approx(train(tmp_path / "whole")["train_loss"], abs=1e-3)
 
 
 def test_a_model_that_diverges_in_its_refit_replaces_nothing(train, earlier, refusal, monkeypatch):

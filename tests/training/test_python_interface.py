@@ -74,7 +74,8 @@ def test_a_mistaken_keyword_is_named(frame, quickly, keywords, named):
         clinvqa.train(frame, **quickly | keywords)
 
 
-def test_evaluate_refuses_the_flags_of_training(trained, frame, refusal):
+def test_evaluate_refuses_the_flags_of_training_and_a_table_as_the_model(trained, frame, workshop, refusal):
+    assert "is a file" in refusal(main, ["evaluate", str(workshop / "table.csv"), str(trained)])
     with pytest.raises(InputError, match="--learning_rate is not a flag"):
         evaluate(trained, frame, learning_rate=1)
     assert "--max_steps is not a flag" in refusal(main, ["evaluate", str(trained), "phantom", "--max_steps", "1"])

@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> None:
     parser.description = "Score a model on the rows that it was not trained on. With --output_dir, save the results."
     parser.add_argument("model", metavar="MODEL", help="A checkpoint's folder or Hub id.")
     parser.add_argument("data", metavar="DATASET", help="A folder, a table file, a Hub dataset id or a short name.")
-    parser.set_defaults(output_dir=None)  # for --help
+    parser.set_defaults(output_dir=None, per_device_eval_batch_size=64)  # for --help
     run = evaluate(**parser.given(argv))
     if is_first_process():
         print(run)

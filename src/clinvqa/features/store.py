@@ -112,7 +112,7 @@ class FeatureStore:
 
 def shard_name(path: Path) -> str:
     with path.open("rb") as file:
-        return f"{file_digest(file, xxhash.xxh3_128).hexdigest()}.safetensors"  # type: ignore[arg-type]
+        return f"{file_digest(file, xxhash.xxh3_128).hexdigest()}.safetensors"
 
 
 def encoded(

@@ -36,7 +36,7 @@ def evaluate(model: str | PathLike, data: str | PathLike | InMemory | None = Non
         data: Whatever `--dataset` takes, a DataFrame, a `Dataset` or a `DatasetDict`.
         flags: Any flag of `clinvqa evaluate`, such as `image_dir="scans"`.
     """
-    flags = with_dataset(data, flags)
+    flags = {name: value for name, value in with_dataset(data, flags).items() if value is not None}
     if "dataset" not in flags:
         raise InputError("Name the data to evaluate the model on.")
     if unknown := flags.keys() - EVALUATION_FLAGS - {"dataset", "revision"}:

@@ -19,8 +19,9 @@ from clinvqa.progress import bars_wanted
 def isolated(hub_token: str | None = None) -> Iterator[None]:
     """Puts back all that seeding, `TrainingArguments` and `Trainer` set for the whole process."""
     with ExitStack() as undo:
-        devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
-        undo.enter_context(torch.random.fork_rng(devices, device_type="cuda"))
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        devices = range(torch.accelerator.device_count() if accelerator else 0)
+        undo.enter_context(torch.random.fork_rng(devices, device_type=accelerator.type if accelerator else "cuda"))
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state())
         undo.callback(torch.set_num_threads, torch.get_num_threads())

@@ -62,11 +62,11 @@ class ModelArguments:
 class TrainerArguments(TrainingArguments):
     """transformers' arguments, with defaults that suit the machine, and a few more."""
 
-    output_dir: str = flag("out/model", "Where the model goes.")
+    output_dir: str = flag("out/model", "The folder that the run writes to.")
     overwrite_output_dir: bool = flag(False, "Replace what an earlier run wrote in the output folder.")
     resume_from_checkpoint: str | None = flag(None, "A checkpoint-N folder, or `latest` for the last in --output_dir.")
     bf16: bool = flag(None, "Train in mixed precision. Default: where the hardware gains from it.")
-    use_cpu: bool = flag(not torch.accelerator.is_available(), "Train on the CPU. Default: where there is no GPU.")
+    use_cpu: bool = flag(not torch.accelerator.is_available(), "Use the CPU. Default: where there is no GPU.")
     radam: bool = flag(False, "Optimise with RAdam in place of --optim.")
     backbone_learning_rate: float | None = flag(None, "The learning rate of the backbones. Default: --learning_rate.")
     remove_unused_columns: bool = False

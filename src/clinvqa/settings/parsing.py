@@ -70,7 +70,7 @@ class Parser(HfArgumentParser):
 
     def checked(self, keywords: Mapping[str, Any]) -> Flags:
         """Keywords or a recipe's lines, read as the same flags are on a command line."""
-        flags = {}
+        flags: Flags = {}
         for name, value in keywords.items():
             if f"--{name}" not in self._option_string_actions or name == "help":
                 self.refuse(f"--{name}")
@@ -100,7 +100,7 @@ def fill(arguments: type, flags: Flags) -> Any:
 
 def config_fields(*architectures: str) -> dict[str, Field]:
     """The fields of those architectures' configs that are flags."""
-    found = {}
+    found: dict[str, Field] = {}
     for architecture in architectures:
         config = ARCHITECTURES[architecture].config_class
         taken = SET_BY_TRAINING | {field.name for field in fields(PreTrainedConfig)} | set(config.sub_configs)

@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from os.path import exists, isabs
+from os.path import exists, isabs, isfile
 from typing import Any, get_args
 
 from clinvqa.auto import ARCHITECTURES
@@ -103,6 +103,8 @@ def resolve(typed: Flags) -> tuple[str, Flags, Flags]:
 def built_with(flags: Flags) -> Flags:
     if not (checkpoint := flags.get("model_name_or_path")):
         return {}
+    if isfile(checkpoint):  # noqa: PTH113  (or the Hub would be asked for a file's name)
+        raise InputError(f"{checkpoint} is a file, but a model is a folder or a Hub id.")
     config = read_config(str(at_revision(checkpoint, flags.get("model_revision"))))
     return {name: config[name] for name in CONFIG_FLAGS & config.keys()} | {"architecture": config["model_type"]}
 

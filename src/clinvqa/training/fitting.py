@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from accelerate.utils import extract_model_from_parallel
 from transformers import EvalPrediction
@@ -81,10 +82,21 @@ def fit(
         preprocess_logits_for_metrics=lambda logits, _: logits.argmax(1),
     )
     figures = trainer.train(resume_from).metrics
+    if resume_from:  # Trainer adds up only the losses since then, and divides them by all steps
+        figures = {name: value for name, value in figures.items() if name != "train_loss"}
+        figures |= logged_loss(trainer.state.log_history)
     extract_model_from_parallel(model, keep_fp32_wrapper=False).eval()  # answers are given in full precision
     if not all(weight.isfinite().all() for weight in model.parameters() if weight.requires_grad):
         raise InputError("The model's weights are not finite, so its training diverged. Lower --learning_rate.")
     return Fit(figures | {"train_samples": len(examples), "train_rare_answer_samples": rare}, trainer.state.log_history)
+
+
+def logged_loss(history: list[dict[str, float]]) -> dict[str, float]:
+    entries = [entry for entry in history if "loss" in entry]
+    if not entries:
+        return {}
+    steps = np.diff([entry["step"] for entry in entries], prepend=0)
+    return {"train_loss": float(np.average([entry["loss"] for entry in entries], weights=steps))}
 
 
 def epoch_figures(output: EvalPrediction) -> dict[str, float]:
