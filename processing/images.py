@@ -54,7 +54,7 @@ def read_image(source: ImageSource, frame: int | None = None, timeout: float = 3
         if _is_array(source):
             frames = _array_frames(source)
             if frame is None and len(frames) > 1:
-                raise InputError(f"has the shape {tuple(np.shape(source))}; of a volume or a batch, pass one slice")
+                raise InputError(f"has {len(frames)} slices or images; of a volume or a batch, pass one slice")
             return from_array(frames[choose_frame(frame, len(frames))])
         file, named_frame = _open_source(source, timeout)
         frame = named_frame if frame is None else frame

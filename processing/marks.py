@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 PATCH = 5  # pixels; the side of the squares into which the image is cut. Whatever fills one is anatomy
-FAR = 2  # spans past the anatomy, from where anything dark is a mark
+FAR = 2  # spans past the anatomy, from where anything dark is a mark, as is what surrounds something too bright
 HOT = 0.75  # spans above anything larger, from where a single pixel is hot
 DARK_GAP = 0.1  # empty spans that part padding from the scan
 BRIGHT_GAP = 0.25  # empty spans that part writing from the scan
@@ -103,7 +103,6 @@ def _bright_marks(scan: np.ndarray, high: float, span: float) -> np.ndarray:
         return nothing
     brightest_pair = np.fmax.reduce(np.minimum(scan, _brightest_neighbour(scan)), axis=None)
     hot = scan > brightest_pair + HOT * (brightest_pair - high + span)
-
     if hot.any():
         return hot
 

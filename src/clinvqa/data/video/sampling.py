@@ -43,7 +43,7 @@ def sample_frames(
             yield float(seconds), _crop(image, crop) if crop else image
 
 
-def _decode(path: Path) -> Iterator[tuple[Fraction, "VideoFrame", Fraction]]:
+def _decode(path: Path) -> Iterator[tuple[Fraction, "VideoFrame", float]]:
     """Each frame, with its time and the ratio of a pixel's width to its height."""
     import av  # loads FFmpeg, which a question about a still image should not wait for
 
@@ -57,7 +57,7 @@ def _decode(path: Path) -> Iterator[tuple[Fraction, "VideoFrame", Fraction]]:
             if stream.codec_context is None:
                 raise InputError("has a video codec that FFmpeg cannot decode")
             stream.codec_context.thread_type = "AUTO"
-            pixel_shape = stream.sample_aspect_ratio or Fraction(1)
+            pixel_shape = float(stream.sample_aspect_ratio or 1)
             period = 1 / (stream.guessed_rate or Fraction(25))
             clock_may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
             for seconds, frame in _timed(container.decode(stream), period, clock_may_jump):
@@ -87,7 +87,7 @@ def _timed(
         yield seconds, frame
 
 
-def _as_shown(frame: "VideoFrame", pixel_shape: Fraction) -> Image.Image:
+def _as_shown(frame: "VideoFrame", pixel_shape: float) -> Image.Image:
     image = frame.to_image()
     if pixel_shape != 1:
         image = image.resize((max(1, round(image.width * pixel_shape)), image.height), Image.Resampling.BICUBIC)
