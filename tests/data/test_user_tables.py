@@ -184,7 +184,7 @@ def test_all_bad_rows_are_reported_at_once_or_skipped_and_counted(folder):
     (folder / "broken.png").write_bytes((folder / "0.png").read_bytes()[:60])
     bad = {
         "gone.png: no such file": ["gone.png", "?", "a"],
-        "broken.png: cannot be read": ["broken.png", "?", "a"],
+        "broken.png: is cut short": ["broken.png", "?", "a"],
         "no image is named": ["", "?", "a"],
         "the question is empty": ["0.png", " ", "a"],
         "the answer is empty": ["0.png", "?", ""],
