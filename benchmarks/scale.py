@@ -44,14 +44,18 @@ def measure(dataset: Path) -> str:
     from clinvqa.data.loading import load_splits
     from clinvqa.evaluation.audit import audit
 
-    start = time.perf_counter()
-    splits = load_splits(DataArguments(str(dataset)))
-    read = time.perf_counter()
-    audit(splits)
-    audited = time.perf_counter()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    with tempfile.TemporaryDirectory() as cache:
+        args = DataArguments(str(dataset), cache_dir=cache)
+        start = time.perf_counter()
+        splits = load_splits(args)
+        read = time.perf_counter()
+        audit(splits)
+        audited = time.perf_counter()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        load_splits(args)
+        again = time.perf_counter() - audited
     questions, frames = len(splits.rows), splits.rows["image"].nunique()
-    return f"{questions:>9,} {frames:>8,} {read - start:>8.1f} {audited - read:>8.1f} {peak / 1e9:>8.2f}"
+    return f"{questions:>9,} {frames:>8,} {read - start:>8.1f} {audited - read:>8.1f} {peak / 1e9:>8.2f} {again:>8.1f}"
 
 
 def main() -> None:
@@ -60,7 +64,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the generated data (1 GB) here, and use it again")
     args = parser.parse_args()
 
-    print(f"{'questions':>9} {'frames':>8} {'read s':>8} {'audit s':>8} {'peak GB':>8}")
+    print(f"{'questions':>9} {'frames':>8} {'read s':>8} {'audit s':>8} {'peak GB':>8} {'again s':>8}")
     with tempfile.TemporaryDirectory() as scratch:
         for name, divisor in {"tenth": 10, "whole": 1}.items():
             folder = (args.folder or Path(scratch)) / name
