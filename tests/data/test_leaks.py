@@ -216,3 +216,13 @@ def test_copies_of_real_scans_are_found_and_other_scans_are_not(real_data, tmp_p
     firsts = find_copies([draw_sketch(read_image(path)) for path in paths] + copies)
     assert np.mean(np.equal(firsts[:100], firsts[500:])) >= 0.95
     assert len(set(firsts[:500])) >= 498
+
+
+def test_the_report_says_what_the_given_splits_share(folder):
+    args = numbered(folder, patient=[f"Roe{index % 8}" for index in range(12)], split=["train"] * 8 + ["test"] * 4)
+    (folder / "p.csv").write_text("question,prediction\n" + "?,a\n" * 4)
+    flags = ["--dataset", args.dataset, "--predictions_file", folder / "p.csv", "--output_dir", folder / "out"]
+    main(["train", "--do_eval", *map(str, flags)])
+    report = (folder / "out" / "report.html").read_text()
+    assert "The training and test splits overlap" in report
+    assert "patients or videos: 4" in report

@@ -1,6 +1,8 @@
 """From `--dataset` to checked splits."""
 
+import gc
 import logging
+from dataclasses import replace
 
 import pandas as pd
 from datasets import DatasetDict
@@ -18,8 +20,7 @@ logger = logging.getLogger(__name__)
 
 def read_dataset(args: DataArguments) -> DatasetDict:
     """The table with the splits that the source gives, unchecked. A source without splits is all `train`."""
-    corpus = read_corpus(args)
-    rows = _frame(corpus, "train")
+    rows, corpus = _read(args, "train")
     return Splits(rows.assign(group=rows["group"].mask(rows["group"] == "", rows["image"])), corpus.source).table
 
 
@@ -29,8 +30,7 @@ def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
     With `for_training=False`, a source without splits is all `test`, and only `--split_by` cuts anything.
     """
     cuts = for_training or bool(args.split_by)
-    corpus = read_corpus(args, answers_required=cuts)
-    rows = _frame(corpus, "train" if cuts else "test")
+    rows, corpus = _read(args, "train" if cuts else "test", answers_required=cuts)
     findings = check_rows(rows, args.cache_dir)
     rows, ties = label_rows(_usable(rows, findings, args.skip_bad_rows), findings.images)
     rows = group_rows(rows, by_image=args.split_by == "image")
@@ -41,18 +41,24 @@ def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
 
 def load_uncut(args: DataArguments) -> tuple[Splits, Findings]:
     """The splits that the source gives, and what is wrong with them. Bad rows stay, unless they are to be skipped."""
-    corpus = read_corpus(args)
-    rows = _frame(corpus, "train")
+    rows, corpus = _read(args, "train")
     findings = check_rows(rows, args.cache_dir)
     skipped = list(findings.faults) if args.skip_bad_rows else []
     rows, ties = label_rows(rows.drop(skipped), findings.images)
     return _splits(group_rows(rows), corpus, len(skipped), ties), findings
 
 
-def _frame(corpus: Corpus, default_split: str) -> pd.DataFrame:
-    """Each row's index is its place in the corpus."""
-    rows = to_frame(corpus.rows)
-    return rows.assign(split=rows["split"].mask(rows["split"] == "", default_split))
+def _read(args: DataArguments, default_split: str, answers_required: bool = False) -> tuple[pd.DataFrame, Corpus]:
+    """The rows as a frame, and the corpus without them."""
+    collecting = gc.isenabled()
+    gc.disable()  # the collector would search the growing list of rows again and again, for a third of the time
+    try:
+        corpus = read_corpus(args, answers_required)
+        rows, corpus = to_frame(corpus.rows), replace(corpus, rows=[])
+    finally:
+        if collecting:
+            gc.enable()
+    return rows.assign(split=rows["split"].mask(rows["split"] == "", default_split)), corpus
 
 
 def _splits(rows: pd.DataFrame, corpus: Corpus, skipped: int, ties: list[str]) -> Splits:
@@ -85,8 +91,8 @@ def _cut_missing_splits(rows: pd.DataFrame, corpus: Corpus, args: DataArguments)
     missing = [split for split in SHARES if split not in given]
     for done, split in enumerate(missing):
         if split == "validation" and corpus.pick_validation and not args.split_by:
-            picked = set(corpus.pick_validation(args.split_seed))
-            chosen = [corpus.rows[index] in picked for index in rows.index]
+            picked = {(row.file, row.number) for row in corpus.pick_validation(args.split_seed)}
+            chosen = [place in picked for place in zip(rows["file"], rows["number"], strict=True)]
             rows = rows.assign(split=rows["split"].mask(chosen, split))
         else:
             _require_groups(rows, len(missing) - done + 1, args)

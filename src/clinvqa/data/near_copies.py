@@ -36,13 +36,13 @@ class Sketch(NamedTuple):
 
 
 def draw_sketch(image: Image.Image) -> Sketch:
-    small = image.resize(_grid(*image.size), Image.Resampling.BILINEAR, reducing_gap=3)
-    thumbnail = small.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR).convert("RGB")
-    grey = np.frombuffer(small.convert("L").tobytes(), np.uint8).reshape(small.height, -1).astype(np.int16)
+    small = _resized(image, _grid(*image.size))
+    thumbnail = _resized(small, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    grey = np.frombuffer(_in_mode(small, "L"), np.uint8).reshape(small.height, -1).astype(np.int16)
     relief = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
     noise = round(_by_side(min(image.size), SMALL_RELIEF, LARGE_RELIEF))
     peaks, pits = np.packbits(relief > noise), np.packbits(relief < -noise)
-    return Sketch(*image.size, thumbnail.tobytes(), peaks.tobytes(), pits.tobytes())
+    return Sketch(*image.size, _in_mode(thumbnail, "RGB"), peaks.tobytes(), pits.tobytes())
 
 
 def find_copies(sketches: Sequence[Sketch]) -> list[int]:
@@ -128,6 +128,14 @@ def _tints(sketch: Sketch) -> np.ndarray:
 
 def _sizes(sketches: Sequence[Sketch], indices: Sequence[int]) -> set[tuple[int, int]]:
     return {(sketches[index].width, sketches[index].height) for index in indices}
+
+
+def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return image if image.size == size else image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
+
+
+def _in_mode(image: Image.Image, mode: str) -> bytes:
+    return (image if image.mode == mode else image.convert(mode)).tobytes()
 
 
 def _by_side(side: int, small: float, large: float) -> float:
