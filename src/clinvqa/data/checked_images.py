@@ -70,9 +70,10 @@ def remember_images(images: Mapping[str, CheckedImage], cache_dir: str | None) -
 
 def _by_shard(references: Iterable[str]) -> dict[str, list[str]]:
     """The images of one folder share one of 256 files."""
-    folders, shards = defaultdict(list), defaultdict(list)
+    folders = defaultdict(list)
     for reference in references:
         folders[reference.rpartition(os.sep)[0]].append(reference)
+    shards: dict[str, list[str]] = defaultdict(list)
     for folder, inside in folders.items():
         shards[f"{READER_VERSION}.{FORMAT_VERSION}-{_key(folder)[:2]}.parquet"] += inside
     return shards
