@@ -40,7 +40,6 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
     run_without_clinvqa(
         f"""
         import json
-import shutil
         from transformers import AutoModel, AutoProcessor, pipeline
         AutoModel.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
         AutoProcessor.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")

@@ -368,7 +368,7 @@ def test_another_models_report_claims_no_backbone_or_score(trained, workshop, tm
 
 def test_a_question_too_long_for_the_model_stops_the_run_before_training(train, workshop, tmp_path, refusal):
     (tmp_path / "long.csv").write_text((workshop / "table.csv").read_text() + f"patient7.png,{'is it ' * 30},no\n")
-    assert "patient7.png" in refusal(
+    assert "long.csv, row 101" in refusal(
         train, tmp_path / "out", "--dataset", tmp_path / "long.csv", "--image_dir", workshop
     )
     assert not (tmp_path / "out").exists()

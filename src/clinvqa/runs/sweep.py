@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from huggingface_hub.errors import HFValidationError
+from huggingface_hub.utils import validate_repo_id
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
@@ -161,6 +163,7 @@ def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
 
     if foreign := [path for path in numbered_folders(folder) if not is_own(path)]:
         raise InputError(f"{foreign[0]} is no sweep's. Move it, or choose another --output_dir.")
+    require_backbones(settings)
     logger.info("Running %s", folder)
     splits = readable_for_training(splits, settings)
     run = describe(splits, settings, learn(splits, settings))
@@ -171,6 +174,16 @@ def run_once(settings: Settings, splits: Splits) -> dict[str, float]:
             write_whole(folder / RECORD, json.dumps({"identity": identity, "figures": run.figures}, indent=2).encode())
         remove_checkpoints(folder)
     return run.figures
+
+
+def require_backbones(settings: Settings) -> None:
+    """A folder that is not there yet only holds up its own variant, as a download that fails does."""
+    for name in (settings.model.image_backbone, settings.model.text_backbone, settings.model.language_backbone):
+        if name and not Path(name).is_dir():
+            try:
+                validate_repo_id(name)
+            except HFValidationError:
+                raise FileNotFoundError(f"{name}: no such folder") from None
 
 
 def local_backbones(settings: Settings) -> list[int]:
