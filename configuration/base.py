@@ -31,6 +31,10 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
         class_weights: For each answer, the weight of its questions in the loss.
         temperature: Scores are `score_ceiling * softmax(logits / temperature)`. Training fits both on validation data.
         score_ceiling: See `temperature`. It leaves room for answers that the model does not know.
+        facts: The fields of each `Fact` that the model can be asked about, in any wording.
+        wordings: The fields of `Wordings`, for a model that was trained on free-form questions.
+        num_image_centres: How many mean features of training images the model holds, to tell an image unlike them.
+        image_distance_limit: An image that is further than this from each of those is declined.
         trained_on: Hashes of the whole dataset and its training split, and the flags that cut it.
         format_version: The version of the checkpoint format. A config of an earlier one is upgraded as it is read.
     """
@@ -52,6 +56,10 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
     class_weights: list[float] | None = None
     temperature: float = 1.0
     score_ceiling: float = 1.0
+    facts: list[dict[str, Any]] | None = None
+    wordings: dict[str, Any] | None = None
+    num_image_centres: int | None = None
+    image_distance_limit: float | None = None
     trained_on: dict[str, Any] | None = None
     format_version: int = FORMAT_VERSION
 

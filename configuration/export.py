@@ -12,8 +12,9 @@ def remote_code() -> dict[str, str]:
     """The text of each file of a checkpoint's code, by file name."""
     here = Path(__file__).parent
     if Path(__file__).name == "export.py":
-        paths = [path for folder in FOLDERS for path in (here.parent / folder).glob("[!_]*.py")]
-        modules = {f"{path.parent.name}_{path.stem}": flatten_imports(path) for path in paths}
+        paths = [path for folder in FOLDERS for path in (here.parent / folder).rglob("[!_]*.py")]
+        places = {path: path.relative_to(here.parent).with_suffix("").parts for path in paths}
+        modules = {"_".join(place): flatten_imports(path, place) for path, place in places.items()}
     else:  # this file is itself part of a checkpoint, so its siblings are flat already
         paths = [path for folder in FOLDERS for path in here.glob(f"{folder}_*.py")]
         modules = {path.stem: path.read_text(encoding="utf-8") for path in paths}
@@ -22,11 +23,14 @@ def remote_code() -> dict[str, str]:
     return {f"{name}.py": text for name, text in modules.items()}
 
 
-def flatten_imports(path: Path) -> str:
-    def flatten(match: re.Match[str]) -> str:
-        return f"{match['indent']}from .{match['folder'] or path.parent.name}_{match['module']} import"
+def flatten_imports(path: Path, place: tuple[str, ...]) -> str:
+    """`place` is the module's folders and name."""
 
-    relative_import = r"^(?P<indent> *)from \.(?:\.(?P<folder>\w+)\.)?(?P<module>\w+) import"
+    def flatten(match: re.Match[str]) -> str:
+        target = [*place[: -len(match["dots"])], *match["module"].split(".")]
+        return f"{match['indent']}from .{'_'.join(target)} import"
+
+    relative_import = r"^(?P<indent> *)from (?P<dots>\.+)(?P<module>[\w.]+) import"
     return re.sub(relative_import, flatten, path.read_text(encoding="utf-8"), flags=re.MULTILINE)
 
 

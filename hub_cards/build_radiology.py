@@ -1,35 +1,49 @@
 """Trains the radiology model that ships in the package, and packs its trained layers into src/clinvqa/radiology.
 
-python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER --output_dir out/radiology
+python hub_cards/build_radiology.py VQA_MED_2019_FOLDER [--output_dir out/radiology]
+
+A model that is in the output folder already is packed without training.
 """
 
 import argparse
 import json
+import logging
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-from datasets import Dataset, DatasetDict
 from huggingface_hub import model_info
+from radiology_labels import radiology_labels
 from safetensors.torch import save_file
+from transformers import PreTrainedConfig
 
-from clinvqa.data.arguments import DataArguments
-from clinvqa.data.loading import Splits, load_splits
-from clinvqa.data.table import Source
+import clinvqa
+from clinvqa.checkpoints import load_pipeline
+from clinvqa.data.readers.vqa_med import SOURCE
+from clinvqa.modeling.backbones import train_top_layers
 from clinvqa.process import tune_process
 from clinvqa.processing.pipeline import VQAPipeline
-from clinvqa.ready import PACKAGED, assemble, backbone_weights
+from clinvqa.ready import PACKAGED, ready_checkpoint
 from clinvqa.reporting.card import model_card
-from clinvqa.reporting.summary import summary
-from clinvqa.training.experiment import Experiment
-from clinvqa.training.saving import describe
-from clinvqa.training.settings import parse_settings
 
-COMMAND = "python hub_cards/build_radiology.py VQA_RAD_FOLDER VQA_MED_2019_FOLDER"
-RECIPE = "--recipe q2a-compact --image_size 224 --product_size none --dropout 0.1 --num_train_epochs 12"
-RAD_REPEATS = 3  # it is an eighth of the size, and its free-form questions take longer to learn
+COMMAND = "python hub_cards/build_radiology.py VQA_MED_2019_FOLDER"
+BACKBONES = ("facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2")
+TUNED_LAYERS = 3
+FLAGS = {
+    "facts": Path(__file__).with_name("radiology_facts.yaml"),
+    "image_size": 224,
+    "train_image_layers": TUNED_LAYERS,
+    "num_inner_layers": 3,
+    "fusion": "san",
+    "num_fusion_layers": 1,
+    "head": "linear",
+    "product_size": None,
+    "backbone_learning_rate": 1.5e-4,
+    "num_train_epochs": 6,
+    "per_device_train_batch_size": 96,
+    "label_smoothing_factor": 0.1,
+    "augment": True,
+}
 USE = """## Use
 
 It is in the clinvqa package, and not on the Hub.
@@ -44,76 +58,54 @@ load_pipeline()(image="IMAGE", question="QUESTION", top_k=3)  # [{"score": …, 
 
 """
 NOTE = """
-## What it has seen
+## Its labels
 
-It was trained on the training questions of VQA-RAD (as its authors publish it) and VQA-Med 2019, and on no test
-question of either. No image of VQA-Med's test set was seen in training. **VQA-RAD's test images were seen**, with other
-questions, as its published split has it: the `VQA-RAD` figures say little about new patients.
+The labels are derived by rules, in `hub_cards/radiology_labels.py`, from the questions and answers of VQA-Med 2019.
+It was trained and validated on that dataset's training images, and tested on its validation and test images.
 """
 
 
-def joined(parts: dict[str, Splits]) -> Splits:
-    """Both datasets as one, each as a category. They share some images, which carry the same file names."""
-    held_out = {
-        Path(image).name for split in ("validation", "test") for image in parts["VQA-Med"].table[split]["image"]
-    }
-    table = {}
-    for split in ("train", "validation", "test"):
-        rows = pd.concat(part.table[split].to_pandas().assign(category=name) for name, part in parts.items())
-        if split == "train":
-            rows = rows[[Path(image).name not in held_out for image in rows["image"]]]
-            rows = pd.concat([rows, *[rows[rows["category"] == "VQA-RAD"]] * (RAD_REPEATS - 1)])
-        table[split] = Dataset.from_pandas(rows, preserve_index=False)
-    sources = [part.source for part in parts.values()]
-    source = Source(
-        " and ".join(source.name for source in sources),
-        credit="; ".join(str(source.credit) for source in sources),
-        licence=" and ".join(str(source.licence) for source in sources),
-    )
-    return Splits(DatasetDict(table), 0, parts["VQA-RAD"].digests | parts["VQA-Med"].digests, source)
-
-
-def pack(vqa: VQAPipeline, revisions: dict[str, str], config: dict[str, Any]) -> None:
-    """The reverse of `assemble`, for a model trained on the frozen backbones that `revisions` names and pins."""
-    weights, frozen = vqa.model.state_dict(), backbone_weights(vqa.model)
-    save_file({name: weights[name].half() for name in weights.keys() - frozen.keys()}, PACKAGED / "layers.safetensors")
+def pack(vqa: VQAPipeline) -> None:
+    """The reverse of `clinvqa.ready.assemble`."""
+    model, config = vqa.model, vqa.model.config
+    train_top_layers(model.backbones()["vision_config"], TUNED_LAYERS)
+    train_top_layers(model.backbones()["text_config"], 0)
+    tuned = {name for name, weight in model.named_parameters() if weight.requires_grad}
+    own = {name: weight for name, weight in model.state_dict().items() if name in tuned or ".backbone." not in name}
+    save_file({name: weight.half() for name, weight in own.items()}, PACKAGED / "layers.safetensors")
+    general = {field.name for field in fields(PreTrainedConfig)} | {*config.sub_configs, "trained_on"}
+    names = [field.name for field in fields(config)]
     plan = {
-        "architecture": vqa.model.config.model_type,
-        "backbones": revisions,
-        "image_size": vqa.processor.image_processor.size["height"],
-        "config": config,
-        "answers": list(vqa.model.config.id2label.values()),
+        "architecture": config.model_type,
+        "backbones": {name: model_info(name).sha for name in BACKBONES},
+        "image_size": FLAGS["image_size"],
+        "config": {name: getattr(config, name) for name in names if name not in general},
+        "answers": list(config.id2label.values()),
     }
     (PACKAGED / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("vqa_rad")
     parser.add_argument("vqa_med")
-    args, flags = parser.parse_known_args()
+    parser.add_argument("--output_dir", type=Path, default=Path("out/radiology"))
+    args = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("clinvqa").setLevel(logging.INFO)
     tune_process()
-    settings = parse_settings([*RECIPE.split(), *flags])
-    folders = {"VQA-RAD": args.vqa_rad, "VQA-Med": args.vqa_med}
-    experiment = Experiment(
-        settings, joined({name: load_splits(DataArguments(path)) for name, path in folders.items()})
-    )
-    model, processor = experiment.train()
+    labels = radiology_labels(args.vqa_med)
+    training = labels["split"] == "train"
+    if not (args.output_dir / "config.json").exists():
+        labels["split"] = labels["split"].where(training, "test")
+        print(clinvqa.train(labels, output_dir=args.output_dir, do_train=True, **FLAGS))
+    pack(load_pipeline(str(args.output_dir)))
 
-    revisions = {name: model_info(name).sha for name in (settings.model.image_backbone, settings.model.text_backbone)}
-    calibration = {"temperature": model.config.temperature, "score_ceiling": model.config.score_ceiling}
-    pack(VQAPipeline(model, processor=processor), revisions, settings.config | calibration)
-
-    shipped = assemble()  # the card's figures are those of the layers as they are stored, in half precision
-    for split in ("validation", "test"):
-        experiment.evaluate(shipped.model.requires_grad_(False), shipped.processor, split)
-    distinct = len(experiment.rows["train"].drop_duplicates(["image", "question"]))
-    run = replace(describe(experiment), name="clinvqa-radiology", command=COMMAND, train_samples=distinct)
-    card = re.sub(r"(?s)## Use\n.*?(?=## Results)", USE, model_card(run, shipped.model.config))
+    # The card's figures are those of the layers as they are stored, in half precision.
+    run = clinvqa.evaluate(ready_checkpoint(), labels[~training].drop(columns="split"))
+    run = replace(run, name="clinvqa-radiology", command=COMMAND, source=SOURCE, backbones=list(BACKBONES))
+    card = re.sub(r"(?s)## Use\n.*?(?=## )", USE, model_card(run, run.pipeline.model.config), count=1)
     (PACKAGED / "README.md").write_text(card + NOTE, encoding="utf-8")
-    print(summary(experiment.evaluations))
-    for split, evaluation in experiment.evaluations.items():
-        print(split, {name: round(figures["accuracy"], 3) for name, figures in evaluation.by_category.items()})
+    print(run)
 
 
 if __name__ == "__main__":

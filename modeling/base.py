@@ -26,6 +26,7 @@ from .batch import (
     require_every_image,
     word_mask,
 )
+from .familiarity import Familiarity
 from .image_encoder import ImageEncoder
 from .layers import is_eager_on_cpu, is_traced
 from .losses import answer_loss, as_targets
@@ -68,6 +69,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     def __init__(self, config: VQAConfig, inner_layers: int = 0) -> None:
         super().__init__(config)
         self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size, inner_layers)
+        count = config.num_image_centres
+        self.familiarity = Familiarity(count, self.image_encoder.width) if count else None
 
     @can_return_tuple
     def forward(
@@ -175,6 +178,19 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         """For each answer, the probability that it is right."""
         return self.config.score_ceiling * (logits.float() / self.config.temperature).softmax(-1)
 
+    def is_familiar(self, image_features: Tensor) -> Tensor:
+        """For each image, whether it is like the training images. A model that holds no note of those accepts all."""
+        if self.familiarity is None:
+            return torch.ones(len(image_features), dtype=torch.bool)
+        return self.familiarity(image_features[:, 0]) <= self.config.image_distance_limit
+
+    def set_familiar_images(self, centres: Tensor | None = None, limit: float | None = None) -> None:
+        """Makes the model decline images that are further than `limit` from all `centres`, or else none."""
+        self.familiarity, self.config.num_image_centres, self.config.image_distance_limit = None, None, limit
+        if centres is not None:
+            self.familiarity, self.config.num_image_centres = Familiarity(*centres.shape), len(centres)
+            self.familiarity.to(self.device).centres.copy_(centres)
+
     def answer_scorer(self) -> nn.Linear | None:
         """The last linear layer, with a row for each answer, where those rows may start from the answers' text."""
         return None
@@ -265,6 +281,7 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
             raise InputError(f"The config has no place for {len(unused)} of the weights, such as {unused[0]}.")
         if report["mismatched_keys"]:  # a new head, from `ignore_mismatched_sizes`: these were fitted to the old one
             model.config.class_weights, model.config.temperature, model.config.score_ceiling = None, 1.0, 1.0
+            model.config.facts = model.config.wordings = None
         return (model, report) if output_loading_info else model
 
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:

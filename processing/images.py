@@ -20,7 +20,7 @@ from PIL import Image
 
 from ..configuration.errors import InputError
 from .dicom import DicomIndex, is_dicom
-from .pictures import SIGNATURES, PictureIndex, count_pictures, read_picture
+from .pictures import SIGNATURES, TIFF_SIGNATURES, PictureIndex, count_pictures, read_only_picture, read_picture
 from .pixels import CUT_SHORT, MAX_PIXELS, choose_frame, from_array
 
 if TYPE_CHECKING:  # checking a dataset should not wait for torch to load
@@ -59,6 +59,10 @@ def read_image(source: ImageSource, frame: int | None = None, timeout: float = 3
         file, named_frame = _open_source(source, timeout)
         frame = named_frame if frame is None else frame
         with file:
+            head = file.read(132)
+            file.seek(0)
+            if frame is None and not is_dicom(head) and not head.startswith(TIFF_SIGNATURES):
+                return read_only_picture(file)
             index = _index(file) if frame is None else _kept_index(file)
             return index.read(file, choose_frame(frame, index.count))
 

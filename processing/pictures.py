@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from ..configuration.errors import InputError
-from .pixels import CUT_SHORT, check_size, from_array, from_pillow, is_grey, outside_marks
+from .pixels import CUT_SHORT, check_size, choose_frame, from_array, from_pillow, is_grey, outside_marks
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000", "PPM")
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # those with a plus are BigTIFF
@@ -32,13 +32,19 @@ class PictureIndex:
 
     def read(self, file: BinaryIO, frame: int) -> Image.Image:
         if not self.tiff_headers:
-            return _read_file(file, frame)
+            return _read_file(_open(file), file, frame)
         page: Any = _WithHeader(file, self.tiff_headers[frame])
         try:
             Image.open(page, formats=["TIFF"])
         except UnidentifiedImageError:
             return _read_unusual_tiff(page)
-        return _read_file(page, 0)
+        return _read_file(_open(page), page, 0)
+
+
+def read_only_picture(file: BinaryIO) -> Image.Image:
+    """The one frame of a file that is no TIFF. It needs no index, so the file is opened once."""
+    image = _open(file)
+    return _read_file(image, file, choose_frame(None, count_pictures(image)))
 
 
 def count_pictures(image: Image.Image) -> int:
@@ -74,8 +80,7 @@ def _open(file: BinaryIO) -> Image.Image:
     raise InputError("not a JPEG, PNG, TIFF or DICOM image")
 
 
-def _read_file(file: BinaryIO, frame: int) -> Image.Image:
-    image = _open(file)
+def _read_file(image: Image.Image, file: BinaryIO, frame: int) -> Image.Image:
     if frame:
         image.seek(frame)
     elif _has_16_bit_channels(image):

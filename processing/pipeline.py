@@ -11,17 +11,19 @@ from ..configuration.hub import PrivateByDefault
 from .answers import normalize_answer
 from .images import ImageSource, is_url, read_image
 from .processor import distinct_images, is_one_image, is_one_question
+from .questions.reader import Reader
 from .recent_images import RecentImages
+from .replies import Answers, Reply, replies_to
 
 Pair = tuple[ImageSource, str]
-Answers = list[dict[str, Any]]
 LIST_BATCH_SIZE = 16
 
 
 class VQAPipeline(PrivateByDefault, Pipeline):
     """Answers questions about images: `[{"score": …, "answer": …}, …]` for each question, best first.
 
-    A `score` is the probability that the answer is right. One pipeline can serve several threads.
+    A `score` is the probability that the answer is right. A question or an image that the model was not trained for
+    gets `[{"answer": "cannot answer", "score": 0.0, "reason": …}]`. One pipeline can serve several threads.
     """
 
     _load_processor = True
@@ -32,6 +34,14 @@ class VQAPipeline(PrivateByDefault, Pipeline):
     def __init__(self, model: Any, **kwargs: Any) -> None:
         super().__init__(model.eval(), **kwargs)
         self.recent_images = RecentImages()
+        self._reader = Reader(model.config)
+
+    @property
+    def reader(self) -> Reader:
+        """What the model can be asked. It follows changes to the config."""
+        if not self._reader.follows(self.model.config):
+            self._reader = Reader(self.model.config)
+        return self._reader
 
     def __call__(
         self,
@@ -53,6 +63,7 @@ class VQAPipeline(PrivateByDefault, Pipeline):
             top_k: How many answers to give, 5 by default.
             min_score: Answers with a lower score are left out, so an empty list means that the model abstains.
             candidate_answers: The answers to choose from. Their scores stay as they are among all answers.
+            decline: `False` forces an answer where the model would decline.
             truncation: Whether a question that is too long is cut. By default it is an error.
             timeout: How many seconds to wait for a URL.
         """
@@ -93,6 +104,7 @@ class VQAPipeline(PrivateByDefault, Pipeline):
         top_k: int | None = None,
         min_score: float | None = None,
         candidate_answers: Sequence[str] | None = None,
+        decline: bool | None = None,
         truncation: bool | None = None,
         timeout: float | None = None,
         padding: Any = None,  # batches are always padded
@@ -101,18 +113,19 @@ class VQAPipeline(PrivateByDefault, Pipeline):
             raise InputError(f"top_k must be at least 1, not {top_k}.")
         if min_score is not None and not 0 <= min_score <= 1:
             raise InputError(f"min_score is a probability between 0 and 1, not {min_score}.")
-        candidates = None if candidate_answers is None else self.answer_ids(candidate_answers)
+        candidates = None if candidate_answers is None else self.known_answers(candidate_answers)
         before = {"truncation": truncation, "timeout": timeout}
-        after = {"top_k": top_k, "min_score": min_score, "candidates": candidates}
+        after = {"top_k": top_k, "min_score": min_score, "candidates": candidates, "decline": decline}
         return without_none(before), {}, without_none(after)
 
-    def answer_ids(self, answers: Sequence[str]) -> list[int]:
+    def known_answers(self, answers: Sequence[str]) -> set[str]:
+        """The answers in the model's own spelling."""
         if isinstance(answers, str) or len(answers) == 0:
             raise InputError("candidate_answers must be a list of one or more answers.")
-        known = {normalize_answer(answer): index for index, answer in self.model.config.id2label.items()}
+        known = {normalize_answer(answer): answer for answer in self.reader.possible_answers}
         if unknown := [answer for answer in answers if normalize_answer(answer) not in known]:
             raise InputError(f"The model does not know the answer {', '.join(map(repr, unknown))}.")
-        return sorted({known[normalize_answer(answer)] for answer in answers})
+        return {known[normalize_answer(answer)] for answer in answers}
 
     def preprocess(self, pairs: list[Pair], truncation: bool = False, timeout: float = 30) -> dict[str, Any]:
         images, index = distinct_images([image for image, _ in pairs])
@@ -120,23 +133,24 @@ class VQAPipeline(PrivateByDefault, Pipeline):
             read_image(image, timeout=timeout) if isinstance(image, str) and is_url(image) else image
             for image in images
         ]
-        tokens = self.processor.tokenize([question for _, question in pairs], truncation)
-        return {**tokens, "image_index": torch.tensor(index), "images": images}
+        questions = [question for _, question in pairs]
+        self.processor.tokenize(questions, truncation)  # refuses an empty or overlong one before it is read
+        readings = list(map(self.reader.read, questions))
+        asked = [(text, place) for reading, place in zip(readings, index, strict=True) for text in reading.wordings]
+        return {
+            **self.processor.tokenize([text for text, _ in asked], truncation=True),
+            "image_index": torch.tensor([place for _, place in asked]),
+            "images": images,
+            "readings": list(zip(readings, index, strict=True)),
+        }
 
-    def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+    def _forward(self, inputs: dict[str, Any]) -> list[Reply]:
+        readings, places = zip(*inputs.pop("readings"), strict=True)
         features = self.recent_images.encode(inputs.pop("images"), self.model, self.processor)
-        return self.model.scores(self.model(**inputs, image_features=features).logits)
+        return replies_to(self.model, readings, self.model(**inputs, image_features=features).logits, features, places)
 
-    def postprocess(
-        self, scores: torch.Tensor, top_k: int = 5, min_score: float = 0, candidates: list[int] | None = None
-    ) -> list[Answers]:
-        ids = torch.arange(scores.shape[1]) if candidates is None else torch.tensor(candidates)
-        best = scores[:, ids].topk(min(top_k, len(ids)))
-        labels = self.model.config.id2label
-        return [
-            [{"score": score, "answer": labels[index]} for score, index in zip(*row, strict=True) if score >= min_score]
-            for row in zip(best.values.tolist(), ids[best.indices].tolist(), strict=True)
-        ]
+    def postprocess(self, replies: list[Reply], **options: Any) -> list[Answers]:
+        return [reply.ranked(**options) for reply in replies]
 
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
         """Saves the whole checkpoint: transformers' own method leaves the processor out."""

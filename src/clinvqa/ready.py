@@ -44,7 +44,8 @@ def assemble(hub_options: dict[str, Any] | None = None) -> VQAPipeline:
         hub_options=hub_options,
         **plan["config"],
     )
-    model.load_state_dict(backbone_weights(model) | load_file(PACKAGED / "layers.safetensors"))
+    layers = load_file(PACKAGED / "layers.safetensors")
+    model.load_state_dict(backbone_weights(model) | layers)
     return VQAPipeline(
         model,
         processor=VQAProcessor.from_backbones(

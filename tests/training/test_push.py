@@ -44,8 +44,8 @@ def test_a_run_pushes_one_private_commit_that_answers_elsewhere_and_holds_nothin
         AutoModel.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
         AutoProcessor.from_pretrained("me/vqa", trust_remote_code=True).save_pretrained("again")
         rows = {rows[["image", "question"]].to_dict("records")}
-        task = "visual-question-answering"
-        answers = [pipeline(task, model=name, trust_remote_code=True)(rows) for name in ("me/vqa", "again")]
+        task, names = "visual-question-answering", ("me/vqa", "again")
+        answers = [pipeline(task, model=name, trust_remote_code=True)(rows, decline=False) for name in names]
         json.dump(answers, open("answers.json", "w"))
         """,
         tmp_path,

@@ -67,10 +67,12 @@ def test_remote_code_gives_the_answers_and_scores_of_predictions_csv_at_any_batc
         from transformers import pipeline
         vqa = pipeline("visual-question-answering", model="{trained}", trust_remote_code=True, top_k=1)
         rows = {rows[["image", "question"]].to_dict("records")}
-        json.dump([vqa(rows, batch_size=size) for size in (1, 4, 64)], open("answers.json", "w"))
+        json.dump([vqa(rows, batch_size=size, decline=False) for size in (1, 4, 64)], open("answers.json", "w"))
+        json.dump([best.get("reason", "") for (best,) in vqa(rows)], open("reasons.json", "w"))
         """,
         tmp_path,
     )
+    assert json.loads((tmp_path / "reasons.json").read_text()) == rows["declined"].fillna("").tolist()
     for answers in json.loads((tmp_path / "answers.json").read_text()):
         assert [best["answer"] for (best,) in answers] == rows["prediction"].map(from_cell).tolist()
         assert [best["score"] for (best,) in answers] == pytest.approx(rows["score"].tolist(), abs=1e-3)
@@ -96,8 +98,10 @@ def test_ask_gives_timestamped_answers_on_a_video(trained, tmp_path, capsys):
     assert [json.loads(line)["seconds"] for line in capsys.readouterr().out.splitlines()] == [0, 0, 1, 1, 2, 2]
 
 
-def test_each_epoch_gets_short_lines_and_no_bar_outside_a_terminal(train, tmp_path, capsys, caplog):
-    figures = train(tmp_path, "--disable_tqdm", "false", "--load_best_model_at_end", "false", "--eval_on_start")
+def test_each_epoch_gets_short_lines_and_no_bar_outside_a_terminal(train, workshop, tmp_path, capsys, caplog):
+    pd.read_csv(workshop / "table.csv").query("question == 'which side?'").to_csv(tmp_path / "t.csv", index=False)
+    more = ("--dataset", tmp_path / "t.csv", "--image_dir", workshop, "--load_best_model_at_end", "false")
+    figures = train(tmp_path / "out", *more, "--disable_tqdm", "false", "--eval_on_start")
     lines = [line for line in caplog.messages if line.startswith("Epoch")]
     assert [line.split(" loss")[0] for line in lines] == [
         f"Epoch {part}" for part in ("0: validation", "1:", "1: validation", "2:", "2: validation")
@@ -111,7 +115,7 @@ def test_each_epoch_gets_short_lines_and_no_bar_outside_a_terminal(train, tmp_pa
 def test_an_epochs_figures_count_each_unknown_answer_as_the_final_ones_do(train, workshop, tmp_path, caplog):
     table = pd.read_csv(workshop / "table.csv")
     table.loc[2::3, "answer"] = [f"finding {number}" for number in range(33)]
-    table.to_csv(tmp_path / "table.csv", index=False)
+    table.query("question != 'is there a lesion?'").to_csv(tmp_path / "table.csv", index=False)
     data = ("--dataset", tmp_path / "table.csv", "--image_dir", workshop)
     figures = train(tmp_path / "out", *data, "--load_best_model_at_end", "false")
     last = [line for line in caplog.messages if line.startswith("Epoch")][-1]

@@ -40,13 +40,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         import_module(f"{__name__}.{command}").main(argv[1:])
     except (Exception, KeyboardInterrupt) as error:
-        if (cause := explain(error)) is None:
+        if (cause := cause_of(error)) is None:
             raise
         message = " ".join([cause, *getattr(error, "__notes__", [])])
         parser.exit(130 if isinstance(error, KeyboardInterrupt) else 2, f"clinvqa {command}: {message}\n")
 
 
-def explain(error: BaseException) -> str | None:
+def cause_of(error: BaseException) -> str | None:
     """What to tell the user, or nothing for a bug, whose traceback is needed."""
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."

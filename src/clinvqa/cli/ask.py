@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, product
@@ -11,6 +12,7 @@ from clinvqa.cli.questions import require_questions
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.video.sampling import is_video, sample_frames
 from clinvqa.processing.images import read_image
+from clinvqa.processing.replies import CANNOT_TELL
 
 FRAMES_ON_A_GPU = 16
 
@@ -24,6 +26,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--top_k", type=int, default=3, help="How many answers to give (default: 3).")
     parser.add_argument("--min_score", type=float, help="Leave out answers with a lower score.")
     parser.add_argument("--candidate_answers", nargs="+", metavar="ANSWER", help="Choose among these answers only.")
+    parser.add_argument("--force", dest="decline", action="store_false", help="Answer where the model would decline.")
     parser.add_argument("--fps", type=float, default=1.0, help="For a video: frames per second (default: 1).")
     parser.add_argument("--crop", type=int, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"), help="For a video.")
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="The model's precision.")
@@ -46,8 +49,15 @@ def main(argv: Sequence[str]) -> None:
         warn_of_slow_bf16()
     vqa = load_pipeline(args.model, dtype=args.dtype)
     options = {"top_k": args.top_k, "min_score": args.min_score, "candidate_answers": args.candidate_answers}
-    for answered in answer_frames(vqa, frames, args.questions, **options):
-        print((as_json if args.json else as_text)(*answered), flush=True)
+    declined = False
+    for seconds, question, answers in answer_frames(vqa, frames, args.questions, decline=args.decline, **options):
+        print((as_json if args.json else as_text)(seconds, question, answers), flush=True)
+        declined |= any("reason" in answer for answer in answers)
+    if not vqa.reader.knows_its_limits:
+        print(CANNOT_TELL, file=sys.stderr)
+    elif declined and not args.json:
+        print("\nThe model can be asked, in your own words:" if vqa.reader.facts else "\nThe model can be asked:")
+        print(*(f"  {line}" for line in vqa.reader.scope()), sep="\n")
 
 
 def answer_frames(
@@ -73,5 +83,7 @@ def as_json(seconds: float | None, question: str, answers: list[dict[str, Any]])
 
 def as_text(seconds: float | None, question: str, answers: list[dict[str, Any]]) -> str:
     time = "" if seconds is None else f"{int(seconds // 3600)}:{int(seconds % 3600 // 60):02}:{seconds % 60:05.2f}  "
+    if answers and "reason" in answers[0]:
+        return f"{time}{question} → {answers[0]['answer']}. {answers[0]['reason']}"
     listed = ", ".join(f"{answer['answer']} ({answer['score']:.2f})" for answer in answers)
     return f"{time}{question} → {listed or 'no answer is sure enough'}"

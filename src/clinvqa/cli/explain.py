@@ -20,6 +20,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--answer", help="The answer to explain. Default: the model's best.")
     parser.add_argument("--method", default="grad-cam", help="grad-cam (the default), hirescam or attention.")
     parser.add_argument("--layer", type=int, help="For attention: the fusion layer to show, from 0.")
+    parser.add_argument("--force", dest="decline", action="store_false", help="Explain where it would decline.")
     args = parser.parse_args(argv)
 
     require_questions([args.question])
@@ -37,7 +38,10 @@ def main(argv: Sequence[str]) -> None:
 
     tune_process()
     explainer = Explainer(load_pipeline(args.model), image)
-    explanation = explainer.explain(args.question, args.answer, args.method, layer=args.layer)
+    explanation = explainer.explain(args.question, args.answer, args.method, layer=args.layer, decline=args.decline)
+    if explanation.reason:
+        print(f"{args.question} → {explanation.answer}. {explanation.reason}\nNo picture was written.")
+        return
     args.output.parent.mkdir(parents=True, exist_ok=True)
     save_figure(explanation, args.output)
     print(f"{args.question} → {explanation.answer} ({explanation.score:.2f})\nSaved to {args.output}")

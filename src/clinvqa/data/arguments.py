@@ -6,8 +6,10 @@ if TYPE_CHECKING:
     from clinvqa.data.table import InMemory
 
     Data: TypeAlias = str | InMemory
+    Facts: TypeAlias = str | dict[str, Any] | None
 else:
     Data = str  # of a union, HfArgumentParser would take the type that is not `str`
+    Facts = str | None
 
 
 def flag(default: object, text: str) -> Any:
@@ -28,6 +30,8 @@ class DataArguments:
     image_column: str | None = flag(None, "The column of images, if it has an unusual name.")
     question_column: str | None = flag(None, "The column of questions, if it has an unusual name.")
     answer_column: str | None = flag(None, "The column of answers, if it has an unusual name.")
+    label_columns: list[str] | None = field(default=None, metadata={"help": "Columns of labels to learn as facts."})
+    facts: Facts = field(default=None, metadata={"help": "A YAML file with the labels' questions, names and groups."})
     group_column: str | None = flag(None, "The column of patients or videos, which no split cuts through.")
     split_by: str | None = flag(None, "Cut all splits anew, keeping together each `image`, or each value of a column.")
     split_seed: int = flag(0, "The seed for cutting splits, apart from the training seed.")

@@ -2,12 +2,14 @@
 
 import gc
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 from datasets import DatasetDict
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.configuration.facts import Fact
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import Findings, check_rows, describe_faults
 from clinvqa.data.groups import group_rows, label_rows
@@ -24,13 +26,14 @@ def read_dataset(args: DataArguments) -> DatasetDict:
     return Splits(rows.assign(group=rows["group"].mask(rows["group"] == "", rows["image"])), corpus.source).table
 
 
-def load_splits(args: DataArguments, *, for_training: bool = True) -> Splits:
+def load_splits(args: DataArguments, *, for_training: bool = True, known: Sequence[Fact] = ()) -> Splits:
     """Read and check a dataset, and cut the splits that it lacks.
 
     With `for_training=False`, a source without splits is all `test`, and only `--split_by` cuts anything.
+    `known` are the facts of a model, whose labels the dataset may hold.
     """
     cuts = for_training or bool(args.split_by)
-    rows, corpus = _read(args, "train" if cuts else "test", answers_required=cuts)
+    rows, corpus = _read(args, "train" if cuts else "test", answers_required=cuts, known=known)
     findings = check_rows(rows, args.cache_dir)
     rows, ties = label_rows(_usable(rows, findings, args.skip_bad_rows), findings.images)
     rows = group_rows(rows, by_image=args.split_by == "image")
@@ -48,12 +51,14 @@ def load_uncut(args: DataArguments) -> tuple[Splits, Findings]:
     return _splits(group_rows(rows), corpus, len(skipped), ties), findings
 
 
-def _read(args: DataArguments, default_split: str, answers_required: bool = False) -> tuple[pd.DataFrame, Corpus]:
+def _read(
+    args: DataArguments, default_split: str, answers_required: bool = False, known: Sequence[Fact] = ()
+) -> tuple[pd.DataFrame, Corpus]:
     """The rows as a frame, and the corpus without them."""
     collecting = gc.isenabled()
     gc.disable()  # the collector would search the growing list of rows again and again, for a third of the time
     try:
-        corpus = read_corpus(args, answers_required)
+        corpus = read_corpus(args, answers_required, known)
         rows, corpus = to_frame(corpus.rows), replace(corpus, rows=[])
     finally:
         if collecting:
@@ -62,7 +67,7 @@ def _read(args: DataArguments, default_split: str, answers_required: bool = Fals
 
 
 def _splits(rows: pd.DataFrame, corpus: Corpus, skipped: int, ties: list[str]) -> Splits:
-    return Splits(rows.reset_index(drop=True), corpus.source, skipped, corpus.headings, ties=ties)
+    return Splits(rows.reset_index(drop=True), corpus.source, skipped, corpus.headings, ties=ties, facts=corpus.facts)
 
 
 def _usable(rows: pd.DataFrame, findings: Findings, skip: bool) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 from datasets import Dataset, DatasetDict, Features, List, Value
 
+from clinvqa.configuration.facts import Fact
 from clinvqa.processing.answers import normalize_answer
 
 InMemory: TypeAlias = pd.DataFrame | Dataset | DatasetDict
@@ -42,6 +43,7 @@ class Row:
     group: str = ""  # empty if nothing but the image ties questions together
     fault: str = ""
     others: Mapping[str, str] | None = None  # the cells of the user's other columns, by heading
+    fact: str = ""  # the fact whose open question this is, if it is one
 
     def __post_init__(self) -> None:
         self.answer_type = self.answer_type or _answer_type(self.answers[0] if self.answers else "")
@@ -66,6 +68,7 @@ class Corpus:
     grouped_by: str = "image"  # what `Row.group` holds, by the name that `--split_by` knows
     pick_validation: Callable[[int], Iterable[Row]] | None = None  # from a seed, in place of the cut by group
     headings: dict[str, str] = field(default_factory=dict)  # the heading that was taken for "image", "answer", …
+    facts: Sequence[Fact] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class Splits:
     skipped: int = 0  # rows left out by --skip_bad_rows
     headings: Mapping[str, str] = field(default_factory=dict)
     ties: Sequence[str] = ()  # in words, what holds groups together besides the group column
+    facts: Sequence[Fact] = ()
     unreadable: pd.DataFrame | None = None  # the skipped rows that only this run's tokenizer cannot read
 
     def __getitem__(self, split: str) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """Answers the held-out questions as the pipeline would, and scores the answers."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,70 +14,102 @@ from torch import Tensor
 from clinvqa.configuration.errors import InputError
 from clinvqa.disk import disk_fault
 from clinvqa.evaluation.baselines import shuffled_images
-from clinvqa.evaluation.calibration import fit_calibration
-from clinvqa.evaluation.metrics import match
 from clinvqa.evaluation.results import Evaluation, evaluate_rows
 from clinvqa.features.batches import Collator, Example
 from clinvqa.features.store import NoRoomError
-from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.pipeline import VQAPipeline
+from clinvqa.processing.questions.beliefs import FactReading
+from clinvqa.processing.replies import Reading, Reply, replies_to
 from clinvqa.progress import progress_bar
 
-
-class Logits(NamedTuple):
-    own: Tensor  # [questions, answers]
-    shuffled: Tensor | None  # with another image of the split for each question, if there is another
+ANSWER_COLUMNS = ["prediction", "score", "declined", "probabilities"]
 
 
-def answer(vqa: VQAPipeline, rows: pd.DataFrame, cache: Path | None, batch_size: int) -> Logits:
-    examples = [Example(*cells) for cells in rows[["image", "digest", "question"]].to_numpy()]
-    collator = Collator(vqa.model, vqa.processor, cache)
-    try:
-        collator.prepare(examples)
-    except (NoRoomError, OSError) as error:  # the cache only saves time here, and its lack must not cost a model
-        if cache is None or not (isinstance(error, NoRoomError) or disk_fault(error)):
-            raise
-        return answer(vqa, rows, None, batch_size)
-    own = predict(collator, examples, batch_size)
-    if not own.isfinite().all():
-        raise InputError("The model's logits are not finite, so its training diverged. Lower --learning_rate.")
-    on_image = {example.image: example for example in examples}
-    if len(on_image) < 2:
-        return Logits(own, None)
-    pairs = zip(shuffled_images(rows["image"].tolist()), rows["question"], strict=True)
-    swapped = [on_image[image]._replace(question=question) for image, question in pairs]
-    if vqa.model.question_sees_image:  # its cached features would be read only once
-        collator.questions = None
-    return Logits(own, predict(collator, swapped, batch_size))
+@dataclass(frozen=True)
+class Examiner:
+    """Puts rows to a model, with its frozen encoders' output from the cache."""
+
+    vqa: VQAPipeline
+    cache: Path | None
+    batch_size: int
+
+    def assess(self, rows: pd.DataFrame, train: pd.DataFrame) -> Evaluation:
+        """Every question gets a forced answer. `train` is for the question-only baseline, and may be empty."""
+        read = cache(self.vqa.reader.read)
+        readings, images = list(map(read, rows["question"])), examples_of(rows)
+        collator = self.collator(asked(images, readings))
+        answers = pd.DataFrame(self.answers(collator, images, readings), rows.index, ANSWER_COLUMNS)
+        shuffled = None
+        if len(by_name := {example.image: example for example in images}) > 1:
+            if self.vqa.model.question_sees_image:  # its cached features would be read only once
+                collator.questions = None
+            others = [by_name[image] for image in shuffled_images(rows["image"].tolist())]
+            shuffled = [prediction for prediction, *_ in self.answers(collator, others, readings)]
+        evaluation = evaluate_rows(
+            rows.join(answers), self.vqa.reader.answers, None if train.empty else train, shuffled
+        )
+        if self.vqa.reader.knows_its_limits:
+            evaluation.overall["declined"] = float((answers["declined"] != "").mean())
+        return evaluation
+
+    def answers(self, collator: Collator, images: list[Example], readings: list[Reading]) -> list[tuple]:
+        answers = {}
+        for places in self.batches(images):
+            some = [readings[place] for place in places]
+            logits, features, index = self.run(collator, asked([images[place] for place in places], some))
+            firsts = np.cumsum([0, *(len(reading.wordings) for reading in some[:-1])])
+            replies = replies_to(self.vqa.model, some, logits, features, index[firsts].tolist())
+            answers |= dict(zip(places, map(as_cells, some, replies), strict=True))
+        return [answers[place] for place in range(len(images))]
+
+    def logits(self, rows: pd.DataFrame) -> Tensor:
+        """The network's own output for each question as it stands."""
+        examples = examples_of(rows)
+        collator, logits = self.collator(examples), torch.empty(len(rows), self.vqa.model.config.num_labels)
+        for places in self.batches(examples):
+            logits[places] = self.run(collator, [examples[place] for place in places])[0].float().cpu()
+        return logits
+
+    def batches(self, examples: list[Example]) -> Iterator[list[int]]:
+        """The examples' places, image by image."""
+        order = np.argsort(pd.factorize(pd.Series([example.image for example in examples]))[0], kind="stable")
+        for start in progress_bar("Answering", range(0, len(order), self.batch_size)):
+            yield order[start : start + self.batch_size].tolist()
+
+    def collator(self, examples: list[Example]) -> Collator:
+        collator = Collator(self.vqa.model, self.vqa.processor, self.cache)
+        try:
+            collator.prepare(examples)
+        except (NoRoomError, OSError) as error:  # the cache only saves time here, and its lack must not cost a model
+            if self.cache is None or not (isinstance(error, NoRoomError) or disk_fault(error)):
+                raise
+            return replace(self, cache=None).collator(examples)
+        return collator
+
+    @torch.no_grad()
+    def run(self, collator: Collator, examples: list[Example]) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits, the images' features, and each example's place among those."""
+        model = self.vqa.model.eval()
+        inputs = {name: tensor.to(model.device) for name, tensor in collator(examples).items() if name != "labels"}
+        if "pixel_values" in inputs:
+            inputs["image_features"] = model.encode_images(inputs.pop("pixel_values"))
+        logits = model(**inputs).logits
+        if not logits.isfinite().all():
+            raise InputError("The model's logits are not finite, so its training diverged. Lower --learning_rate.")
+        return logits, inputs["image_features"], inputs["image_index"]
 
 
-def calibration(model: VQAModel, rows: pd.DataFrame, logits: Logits) -> tuple[float, float]:
-    """The `temperature` and `score_ceiling` that fit these rows."""
-    correct = np.equal(*match(best_answers(model, logits.own), rows["answers"].tolist()))
-    return fit_calibration(logits.own, correct)
+def examples_of(rows: pd.DataFrame) -> list[Example]:
+    return [Example(*cells) for cells in rows[["image", "digest", "question"]].to_numpy()]
 
 
-def assess(model: VQAModel, rows: pd.DataFrame, logits: Logits, train: pd.DataFrame) -> Evaluation:
-    """`train` is for the question-only baseline, and may be empty."""
-    rows = rows.assign(prediction=best_answers(model, logits.own), score=model.scores(logits.own).amax(1).tolist())
-    shuffled = None if logits.shuffled is None else best_answers(model, logits.shuffled)
-    return evaluate_rows(rows, list(model.config.id2label.values()), None if train.empty else train, shuffled)
+def asked(images: Sequence[Example], readings: Sequence[Reading]) -> list[Example]:
+    pairs = zip(images, readings, strict=True)
+    return [example._replace(question=text) for example, reading in pairs for text in reading.wordings]
 
 
-def best_answers(model: VQAModel, logits: Tensor) -> list[str]:
-    answers = model.config.id2label
-    return [answers[index] for index in logits.argmax(1).tolist()]
-
-
-@torch.no_grad()
-def predict(collator: Collator, examples: Sequence[Example], batch_size: int) -> Tensor:
-    """The logits of each example, computed image by image."""
-    model = collator.model.eval()
-    order = np.argsort(pd.factorize(pd.Series([example.image for example in examples]))[0], kind="stable")
-    logits = torch.empty(len(order), model.config.num_labels)
-    for start in progress_bar("Answering", range(0, len(order), batch_size)):
-        places = order[start : start + batch_size]
-        batch = collator([examples[place] for place in places])
-        inputs = {name: tensor.to(model.device) for name, tensor in batch.items() if name != "labels"}
-        logits[places] = model(**inputs).logits.float().cpu()
-    return logits
+def as_cells(reading: Reading, reply: Reply) -> tuple[str, float, str, str]:
+    probabilities = ""
+    if isinstance(reading, FactReading):
+        probabilities = json.dumps(dict(zip(reply.answers, reply.scores.tolist(), strict=True)), ensure_ascii=False)
+    return reply.answers[reply.best], float(reply.scores[reply.best]), reply.reason, probabilities

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from torch.nn import functional as F
 
 MAX_QUESTIONS = 10_000  # ample for two parameters
@@ -25,6 +25,16 @@ def fit_calibration(logits: torch.Tensor, correct: np.ndarray) -> tuple[float, f
     with torch.enable_grad():
         fitted = minimize(loss, [0.0, 0.95], jac=True, bounds=[(-3, 3), (0.05, 0.999)]).x
     return float(np.exp(fitted[0])), float(fitted[1])
+
+
+def fit_temperature(logits: torch.Tensor, labels: torch.Tensor) -> float:
+    """The temperature under which a softmax over a fact's values gives the right ones the most probability."""
+    smoothing = 1 / (len(labels) + 2)  # as in Platt's targets
+
+    def loss(log_temperature: float) -> float:
+        return F.cross_entropy(logits.double() / np.exp(log_temperature), labels, label_smoothing=smoothing).item()
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3)).x))
 
 
 def reliability(scores: np.ndarray, correct: np.ndarray, bins: int = 10) -> np.ndarray:

@@ -5,6 +5,7 @@ from os import PathLike
 
 import numpy as np
 from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -46,13 +47,16 @@ def save_figure(explanation: Explanation, path: str | PathLike[str]) -> None:
     """The image, its heat map and the words' weights side by side, in the format of the file's suffix."""
     image = fit(explanation.image, 640)
     height = np.clip(4.2 * image.height / image.width, 2.8, 5.5)
-    figure = Figure(figsize=(12, height + 1.7), dpi=120)
+    figure = Figure(figsize=(12 if explanation.words else 9.5, height + 1.7), dpi=120)
     figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.1)
-    plain, heated, words = figure.subplots(1, 3, width_ratios=(3, 3, 1.9))
+    widths = (3, 3, 1.9) if explanation.words else (3, 3)
+    plain, heated, *words = figure.subplots(1, len(widths), width_ratios=widths)
     best = explanation.answers[0]
     title = f"Answer: {shorten(explanation.answer, 50)} ({explanation.score:.0%} likely to be right)"
     if best["answer"] != explanation.answer:
         title += f". The model prefers: {shorten(best['answer'], 30)} ({best['score']:.0%})"
+    if explanation.reason:
+        title = textwrap.fill(f"Cannot answer. {shorten(explanation.reason, 300)}", 90)
     figure.suptitle(f"{textwrap.fill(shorten(explanation.question, 170), 90)}\n{title}", size=14)
 
     for axes, picture, heading in (
@@ -66,7 +70,12 @@ def save_figure(explanation: Explanation, path: str | PathLike[str]) -> None:
         ScalarMappable(cmap=COLOURS), cax=heated.inset_axes((0.2, -0.07, 0.6, 0.035)), orientation="horizontal"
     )
     scale.set_ticks([0, 1], labels=["a little", "most"])
+    if words:
+        draw_words(explanation, words[0])
+    figure.savefig(path)
 
+
+def draw_words(explanation: Explanation, words: Axes) -> None:
     weights = np.array([weight for _, weight in explanation.words])
     shown = np.sort(np.argsort(-np.abs(weights))[:WORDS_SHOWN])
     words.barh(
@@ -79,4 +88,3 @@ def save_figure(explanation: Explanation, path: str | PathLike[str]) -> None:
     words.axvline(0, color="grey", linewidth=0.8)
     words.tick_params(length=0)
     words.spines[:].set_visible(False)
-    figure.savefig(path)

@@ -1,9 +1,9 @@
-import torch
 from torch import Tensor
 
 
-def log_odds(logits: Tensor, answer: int) -> Tensor:
-    """What explanations explain: an answer against all others. Unlike its score, this still moves near certainty."""
+def log_odds(logits: Tensor, for_it: list[int], against: list[int]) -> Tensor:
+    """What explanations explain: some answers against others. Unlike a score, this still moves near certainty."""
     logits = logits.float()
-    others = logits.index_fill(1, torch.tensor(answer, device=logits.device), torch.finfo(logits.dtype).min)
-    return logits[:, answer] - others.logsumexp(1)
+    if not (for_it and against):  # an answer that cannot be otherwise depends on nothing
+        return logits[:, 0].mul(0)
+    return logits[:, for_it].logsumexp(1) - logits[:, against].logsumexp(1)

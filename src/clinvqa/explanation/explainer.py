@@ -12,7 +12,9 @@ from clinvqa.explanation.grad_cam import GradCAM
 from clinvqa.explanation.words import word_weights
 from clinvqa.modeling.base import VQAOutput
 from clinvqa.processing.images import ImageSource, read_image
-from clinvqa.processing.pipeline import Answers, VQAPipeline
+from clinvqa.processing.pipeline import VQAPipeline
+from clinvqa.processing.questions.beliefs import FactReading
+from clinvqa.processing.replies import CANNOT_ANSWER, Answers, replies_to
 
 # What each method's map shows.
 METHODS = {
@@ -32,6 +34,7 @@ class Explanation:
     method: str
     heat: np.ndarray  # [side, side] from 0 to 1, in equal cells that cover the image. All 0 if no region counts.
     words: list[tuple[str, float]]  # each word, and the log-odds that the answer loses without it
+    reason: str = ""  # why the model declines, if it does; then there is no map
 
     @property
     def caption(self) -> str:
@@ -69,42 +72,56 @@ class Explainer:
         *,
         words: bool = True,
         layer: int | None = None,
+        decline: bool = True,
     ) -> Explanation:
         """
         Args:
             question: The question.
-            answer: Any answer that the model knows. By default its best.
+            answer: Any answer that the model can give to it. By default its best.
             method: One of `METHODS`.
             words: Whether to weigh the question's words, which costs one more answer for each.
             layer: For "attention": the fusion layer to show. By default it is the decoder's attention for this
                 answer, or the last fusion layer where the model has none.
+            decline: `False` explains a forced answer where the model would decline.
         """
         if method not in METHODS:
             raise InputError(f"The method is {method!r}, but must be one of {', '.join(METHODS)}.")
         if layer is not None and method != "attention":
             raise InputError("A layer can be chosen for the attention method only.")
-        chosen = None if answer is None else self.vqa.answer_ids([answer])[0]
-        model, features = self.vqa.model, self.features(method)
-        output = self.run([question], features, output_attentions=method == "attention")
-        scores = model.scores(output.logits).cpu()
-        target = int(scores.argmax()) if chosen is None else chosen
+        named = None if answer is None else self.vqa.known_answers([answer])
+        self.vqa.processor.tokenize([question])  # refuses an empty or overlong one
+        reading, features = self.vqa.reader.read(question), self.features(method)
+        logits = self.run(reading.wordings, features).logits
+        reply = replies_to(self.vqa.model, [reading], logits, features, [0])[0]
+        if decline and reply.reason:
+            blank = np.zeros((1, 1), np.float32)
+            return Explanation(
+                self.image, question, CANNOT_ANSWER, 0.0, reply.ranked(), method, blank, [], reply.reason
+            )
+        if named and named.isdisjoint(reply.answers):
+            raise InputError(f"{answer!r} is no answer to this question, which has {', '.join(reply.answers[:20])}.")
+        chosen = [given in named for given in reply.answers].index(True) if named else reply.best
+        place, for_it, against = reading.evidence(reply.answers[chosen])
+        wording = reading.wordings[place]
 
         def evidence(questions: list[str], features: Tensor) -> Tensor:
-            return log_odds(self.run(questions, features).logits, target)
+            return log_odds(self.run(questions, features).logits, for_it, against)
 
         if method != "attention" and self.grad_cam:
-            heat = self.grad_cam.heat(lambda traced: evidence([question], traced), net=method == "hirescam")
+            heat = self.grad_cam.heat(lambda traced: evidence([wording], traced), net=method == "hirescam")
         else:
-            heat = attention_map(output, target, layer)
+            likeliest = max(for_it, key=lambda index: logits[place, index], default=0)
+            heat = attention_map(self.run([wording], features, output_attentions=True), likeliest, layer)
+        weighs_words = words and not isinstance(reading, FactReading)  # the network never sees a claim's words
         return Explanation(
             image=self.image,
             question=question,
-            answer=model.config.id2label[target],
-            score=float(scores[0, target]),
-            answers=self.vqa.postprocess(scores)[0],
+            answer=reply.answers[chosen],
+            score=float(reply.scores[chosen]),
+            answers=reply.ranked(decline=False),
             method=method,
             heat=heat.float().cpu().numpy() / (float(heat.max()) or 1),
-            words=word_weights(question, lambda questions: evidence(questions, features)) if words else [],
+            words=word_weights(question, lambda questions: evidence(questions, features)) if weighs_words else [],
         )
 
     def features(self, method: str) -> Tensor:

@@ -80,6 +80,14 @@ class Collator:
                 by_key = {self.question_key(example): example for example in examples}
                 self.questions.fill(by_key, self.encode_questions, 32 if on_cpu else 256, "Encoding questions")
 
+    @torch.no_grad()
+    def pooled_vectors(self, examples: Sequence[Example]) -> Tensor:
+        """Of each example's image, [examples, width], from the cache as far as they are in it."""
+        if self.images is not None:
+            return torch.stack([self.images[self.image_key(example)][0].float() for example in examples])
+        batches = (examples[start : start + 16] for start in range(0, len(examples), 16))
+        return torch.stack([features[0].float().cpu() for batch in batches for features in self.encode_images(batch)])
+
     def image_key(self, example: Example) -> str:
         return f"{example.digest}/{example.view}"
 

@@ -1,4 +1,4 @@
-"""The model card. It leaves the machine, so it holds no question, answer, image or file name of the dataset."""
+"""The model card. It leaves the machine, so of the dataset it holds only the names of facts and their values."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from huggingface_hub import EvalResult, ModelCardData
 from transformers import PreTrainedConfig
 
 from clinvqa.explanation.drawing import shorten
+from clinvqa.processing.questions.reader import Reader
 from clinvqa.reporting import figures
 from clinvqa.reporting.rendering import code_block, render_markdown
 from clinvqa.reporting.run import Run
@@ -36,6 +37,7 @@ def model_card(run: Run, config: PreTrainedConfig) -> str:
         usage=code_block(USAGE.format(task=TASK, model=json.dumps(run.name)), "python"),
         command=code_block(run.command, "sh"),
         figures=figures,
+        reader=Reader(config),
     )
     return f"---\n{metadata(run, config, dataset or 'private dataset').to_yaml()}\n---\n\n{body}"
 

@@ -14,6 +14,7 @@ FIGURES = {
     ),
     "shuffled_image_accuracy": ("Wrong image", "The model's accuracy when each question comes with another image."),
     "ceiling": ("Best possible", "The share of questions whose answer is on the list of known answers."),
+    "declined": ("Declined", "The share that it declines in use. Every other figure counts its forced answer."),
     "balanced_accuracy": ("Balanced accuracy", "Accuracy when rare and common answers count the same."),
     "macro_f1": ("Macro F1", "Precision and recall together, averaged over the answers."),
     "confident_half_accuracy": ("Accuracy on the surer half", "Accuracy on the half with the highest scores."),

@@ -53,7 +53,7 @@ def pictures(row: Any, vqa: VQAPipeline | None) -> dict[str, str]:
     small = fit(image, SIDE)
     shown = {"Image": small}
     if vqa is not None:
-        explanation = Explainer(vqa, image).explain(row.question, row.prediction, words=False)
+        explanation = Explainer(vqa, image).explain(row.question, row.prediction, words=False, decline=False)
         shown[explanation.caption] = overlay(small, explanation.heat)
     return {title: as_jpeg(picture) for title, picture in shown.items()}
 

@@ -8,6 +8,7 @@ from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.summary import summary
 
 PREDICTION_COLUMNS = ["image", "question", "answer", "prediction", "score", "correct", "answer_type", "category"]
+PREDICTION_COLUMNS += ["declined", "probabilities"]
 
 
 @dataclass(repr=False)
@@ -43,7 +44,8 @@ class Run:
         if "test" not in self.evaluations:
             return pd.DataFrame(columns=PREDICTION_COLUMNS)
         rows = self.evaluations["test"].rows
-        return rows.assign(answer=["".join(answers[:1]) for answers in rows["answers"]])[PREDICTION_COLUMNS]
+        rows = rows.assign(answer=["".join(answers[:1]) for answers in rows["answers"]])
+        return rows.reindex(columns=PREDICTION_COLUMNS, fill_value="")
 
     def __repr__(self) -> str:
         lines = [summary(self.evaluations)]

@@ -24,6 +24,8 @@ def summary(evaluations: dict[str, Evaluation]) -> str:
             )
             if shown := [f"{figures[key]:.1%} {words}" for key, words in COMPARISONS.items() if key in figures]:
                 lines.append("  " + ", ".join(shown))
+            if figures.get("declined"):
+                lines.append(f"  In use it would decline {figures['declined']:.1%}; their forced answers count here")
     if not evaluations:
         return ""
     rows = [*evaluations.values()][-1].rows.sample(frac=1, random_state=0).drop_duplicates("question")

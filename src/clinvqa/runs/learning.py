@@ -1,13 +1,16 @@
 """From ready splits to a fitted, calibrated pipeline. Of files, it writes only the cache and Trainer's checkpoints."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
 from transformers import set_seed
 
+from clinvqa.data.splits import hold_out
 from clinvqa.data.table import Splits
-from clinvqa.evaluation.assessing import answer, assess, calibration
+from clinvqa.evaluation.assessing import Examiner
+from clinvqa.evaluation.calibrating import Calibration, calibrate
 from clinvqa.evaluation.results import Evaluation
 from clinvqa.features.store import fingerprint
 from clinvqa.processing.pipeline import VQAPipeline
@@ -16,7 +19,13 @@ from clinvqa.settings.arguments import RunArguments
 from clinvqa.settings.settings import Settings, public_value
 from clinvqa.training.building import starting_model
 from clinvqa.training.fitting import Fit, feature_cache, fit
+from clinvqa.training.limits import note_wordings, trained_facts
 from clinvqa.training.resuming import deciding_flags, require_same_run
+
+logger = logging.getLogger(__name__)
+MAX_REPEATED = 0.25  # of the validation questions, on groups of training; with more, its scores would not hold
+MIN_TWIN_GROUPS = 20
+TWIN_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,19 +40,40 @@ def learn(splits: Splits, settings: Settings, resume_from: Path | None = None) -
     """Fits a model, then calibrates it on the validation split. A refit keeps that calibration and those figures."""
     args = settings.run
     train, validation = chosen_rows(splits, "train", args), chosen_rows(splits, "validation", args)
+    calibration = calibration_on_new_patients(train, validation, splits, settings)
     vqa, result = fitted(train, validation, splits, settings, resume_from)
     evaluation = None
     if args.should_save:  # one process answers, so each question counts once
-        logits = answer(vqa, validation, feature_cache(settings), args.eval_batch_size)
-        vqa.model.config.temperature, vqa.model.config.score_ceiling = calibration(vqa.model, validation, logits)
-        evaluation = assess(vqa.model, validation, logits, train)
+        calibration = calibration or calibrate(examiner(vqa, settings), validation)
+        calibration.apply(vqa.model.config)
+        evaluation = examiner(vqa, settings).assess(validation, train)
     if args.refit:
-        first, train = vqa.model.config, pd.concat([train, validation], ignore_index=True)
         del vqa  # two models may not fit in memory
+        train = pd.concat([train, validation], ignore_index=True)
         vqa, refit = fitted(train, validation[:0], splits, settings)
-        vqa.model.config.temperature, vqa.model.config.score_ceiling = first.temperature, first.score_ceiling
+        (calibration or Calibration()).apply(vqa.model.config)
         result = Fit(refit.figures, result.history)
     return Learned(vqa, train, evaluation, result)
+
+
+def calibration_on_new_patients(
+    train: pd.DataFrame, validation: pd.DataFrame, splits: Splits, settings: Settings
+) -> Calibration | None:
+    """Where validation repeats the training images, as in VQA-RAD, a twin of the model is tried on new ones."""
+    rows = pd.concat([train, validation], ignore_index=True)
+    repeated = validation["group"].isin(set(train["group"])).mean()
+    if not settings.run.calibration_twin or repeated < MAX_REPEATED or rows["group"].nunique() < MIN_TWIN_GROUPS:
+        return None
+    logger.info(
+        "Validation repeats images or patients of training, so a twin of the model sets its scores for new ones"
+    )
+    new = hold_out(rows["group"].tolist(), TWIN_SHARE, settings.data.split_seed)
+    twin, _ = fitted(rows[~new], validation[:0], splits, settings)
+    return calibrate(examiner(twin, settings), rows[new]) if settings.run.should_save else None
+
+
+def examiner(vqa: VQAPipeline, settings: Settings) -> Examiner:
+    return Examiner(vqa, feature_cache(settings), settings.run.eval_batch_size)
 
 
 def fitted(
@@ -51,6 +81,7 @@ def fitted(
 ) -> tuple[VQAPipeline, Fit]:
     set_seed(settings.run.seed)
     model, processor = starting_model(settings.model, settings.config, train)
+    facts = trained_facts(splits.facts, train, model.config.id2label.values())
     model.config.trained_on = record_training(train, splits, settings.data, model.config.trained_on, validation.empty)
     identity = {
         "the table's rows, answers or splits": table_key(splits),
@@ -62,6 +93,9 @@ def fitted(
     if resume_from:
         require_same_run(resume_from, identity, model.config)
     result = fit(model, processor, train, validation, settings, identity, resume_from)
+    model.config.facts = [asdict(fact) for fact in facts] or None
+    if len(free_form := train[train["fact"] == ""]):
+        model.config.wordings = asdict(note_wordings(free_form, model.config.id2label.values()))
     return VQAPipeline(model, processor=processor, device=model.device), result
 
 

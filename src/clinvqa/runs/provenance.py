@@ -15,6 +15,7 @@ import pandas as pd
 
 from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
+from clinvqa.configuration.facts import Fact
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.data.loading import Splits, load_splits
@@ -105,14 +106,15 @@ def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) 
     Only a test split that the source gives stays whole, so that its figures compare with published ones.
     """
     trained_on = recall(checkpoint, args)
-    splits = load_splits(args, for_training=for_training and not trained_on)
+    known = [Fact(**fields) for fields in read_config(checkpoint).get("facts") or []] if checkpoint else []
+    splits = load_splits(args, for_training=for_training and not trained_on, known=known)
     if trained_on:
         given_test = {"train", "test"} <= set(splits.rows["split"]) and not args.split_by
         if own := trained_on["dataset"] == dataset_key(splits) and not args.split_by:
             logger.info("The model was trained on this dataset, so it is cut as it was then")
             args = replace(args, **trained_on["cut"])
         if own or (for_training and not args.split_by):
-            splits = load_splits(args)
+            splits = load_splits(args, known=known)
         seen = Seen.load(trained_on, args)
         if not (own or seen.rows):
             logger.warning("%s has no %s: any rows that it was trained on are scored too", checkpoint, SEEN_FILE)

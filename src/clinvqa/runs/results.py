@@ -6,14 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from clinvqa.data.table import Splits
-from clinvqa.evaluation.assessing import answer, assess
 from clinvqa.evaluation.audit import audit
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.run import Run
-from clinvqa.runs.learning import Learned, chosen_rows
+from clinvqa.runs.learning import Learned, chosen_rows, examiner
 from clinvqa.runs.provenance import Seen
 from clinvqa.settings.settings import Settings, is_local
-from clinvqa.training.fitting import feature_cache
 
 
 def describe(splits: Splits, settings: Settings, learned: Learned | None = None, vqa: VQAPipeline | None = None) -> Run:
@@ -53,8 +51,7 @@ def tested(run: Run, splits: Splits, settings: Settings, split: str = "test") ->
         return run
     if args.do_train and args.refit:
         train = pd.concat([train, chosen_rows(splits, "validation", args)], ignore_index=True)
-    logits = answer(run.pipeline, rows, feature_cache(settings), args.eval_batch_size)
-    return replace(run, evaluations=run.evaluations | {split: assess(run.pipeline.model, rows, logits, train)})
+    return replace(run, evaluations=run.evaluations | {split: examiner(run.pipeline, settings).assess(rows, train)})
 
 
 def public_parts(settings: Settings) -> list[str]:

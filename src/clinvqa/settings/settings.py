@@ -35,6 +35,7 @@ PARSER.add_argument("--recipe", help=f"A YAML file of flags, or one of {', '.joi
 PARSER.add_config_flags()
 PARSER.types["dataset"] += get_args(InMemory)
 CONFIG_FLAGS = config_fields(*ARCHITECTURES).keys()
+PARSER.types["facts"] += [dict]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataF
         model, processor = load_checkpoint(args.model_name_or_path, dtype="float32", **config)
         model = model.with_answers(answer_list(answers, args.min_answer_count, model.config.id2label.values()))
         model.config.temperature = model.config.score_ceiling = 1.0
+        model.config.facts = model.config.wordings = None  # it will be fit for what it is trained on now
+        model.set_familiar_images(None)
     else:
         model, processor = new_model(args, config, answer_list(answers, args.min_answer_count), train["question"])
     counts = {

@@ -21,6 +21,7 @@ from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.processor import VQAProcessor
 from clinvqa.settings.settings import Settings
 from clinvqa.training.answers import class_weights, labelled
+from clinvqa.training.limits import note_images
 from clinvqa.training.sampling import TrainingSet
 from clinvqa.training.trainer import SampledTrainer
 
@@ -88,6 +89,7 @@ def fit(
     extract_model_from_parallel(model, keep_fp32_wrapper=False).eval()  # answers are given in full precision
     if not all(weight.isfinite().all() for weight in model.parameters() if weight.requires_grad):
         raise InputError("The model's weights are not finite, so its training diverged. Lower --learning_rate.")
+    model.set_familiar_images(*note_images(collator, examples, train))
     return Fit(figures | {"train_samples": len(examples), "train_rare_answer_samples": rare}, trainer.state.log_history)
 
 

@@ -2,10 +2,16 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.configuration.facts import Fact
 from clinvqa.data.arguments import DataArguments
+from clinvqa.data.facts.class_folders import DEFAULT_FACT, is_class_folders, read_class_folders
+from clinvqa.data.facts.facts_file import Description, read_descriptions
+from clinvqa.data.facts.label_tables import read_label_tables
+from clinvqa.data.facts.naming import with_facts
 from clinvqa.data.readers.moved_images import find_moved
 from clinvqa.data.readers.phantom import read_phantom
 from clinvqa.data.readers.surgical import is_endovis, is_pitvqa, read_endovis, read_pitvqa
@@ -27,9 +33,14 @@ LAYOUTS = {
 }
 
 
-def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
-    """The rows of any dataset, unchecked. A file or folder comes before a short name or Hub id of the same spelling."""
-    corpus = _read_layout(args) or read_user_tables(args, answers_required)
+def read_corpus(args: DataArguments, answers_required: bool = False, known: Sequence[Fact] = ()) -> Corpus:
+    """The rows of any dataset, unchecked. A file or folder comes before a short name or Hub id of the same spelling.
+
+    `known` are the facts of a model, whose labels the dataset may hold.
+    """
+    descriptions = read_descriptions(args.facts) if args.facts else {fact.name: Description.of(fact) for fact in known}
+    corpus = _read_layout(args, list(descriptions)) or _read_tables(args, list(descriptions), answers_required)
+    corpus = with_facts(corpus, descriptions)
     if not corpus.rows:
         raise InputError(f"{args.dataset_name}: has no questions")
     _check_flags(corpus, args)
@@ -46,7 +57,13 @@ def read_corpus(args: DataArguments, answers_required: bool = False) -> Corpus:
     return corpus
 
 
-def _read_layout(args: DataArguments) -> Corpus | None:
+def _read_tables(args: DataArguments, described: list[str], answers_required: bool) -> Corpus:
+    if args.label_columns or described:
+        return read_label_tables(args, args.label_columns or described, bool(args.label_columns), answers_required)
+    return read_user_tables(args, answers_required)
+
+
+def _read_layout(args: DataArguments, described: list[str]) -> Corpus | None:
     """The rows of a dataset that has a reader of its own."""
     if isinstance(args.dataset, InMemory):
         return None
@@ -56,7 +73,14 @@ def _read_layout(args: DataArguments) -> Corpus | None:
     path = Path(args.dataset).expanduser().resolve()
     if not path.exists():
         return read_phantom(args.cache_dir) if args.dataset == "phantom" else None
-    return next((read(path, args) for matches, read in LAYOUTS.items() if matches(path)), None)
+    if read := next((read for matches, read in LAYOUTS.items() if matches(path)), None):
+        return read(path, args)
+    if not is_class_folders(path):
+        return None
+    names = args.label_columns or described or [DEFAULT_FACT]
+    if len(names) > 1:
+        raise InputError(f"{path}: class folders give one label. Say with --label_columns which of {', '.join(names)}")
+    return read_class_folders(path, names[0])
 
 
 def _check_flags(corpus: Corpus, args: DataArguments) -> None:
@@ -64,6 +88,8 @@ def _check_flags(corpus: Corpus, args: DataArguments) -> None:
     if args.split_by not in (None, "image", "group", corpus.grouped_by):
         choices = " or ".join(dict.fromkeys(("image", corpus.grouped_by)))
         raise InputError(f'--split_by: {corpus.source.name} has no column "{args.split_by}"; choose {choices}')
+    if args.label_columns and not corpus.facts:
+        raise InputError(f"--label_columns: {corpus.source.name} has no such labels; leave the flag out")
     implied = {"image": "image", "question": "question", "answer": "answer", "group": corpus.grouped_by}
     for role, heading in implied.items():
         if not corpus.headings and getattr(args, f"{role}_column") not in (None, heading):

@@ -23,7 +23,7 @@ def list_images(source: str, cache_dir: str | None = None, *, skip_bad_images: b
     if source == "phantom" and not path.exists():
         references = [row.image for row in read_phantom(cache_dir).rows]
     elif path.is_dir() and not is_saved_dataset(path):
-        references = sorted(str(file) for file in path.rglob("[!.]*") if _is_image(file))
+        references = sorted(str(file) for file in path.rglob("[!.]*") if is_image(file))
     else:
         references = list(_dataset_images(str(path) if path.is_dir() else source, cache_dir))
 
@@ -38,7 +38,7 @@ def list_images(source: str, cache_dir: str | None = None, *, skip_bad_images: b
     return list({digests[reference]: reference for reference in references if reference in digests}.values())
 
 
-def _is_image(path: Path) -> bool:
+def is_image(path: Path) -> bool:
     if not path.is_file() or path.name == "DICOMDIR":
         return False
     if path.suffix.lower() in IMAGE_SUFFIXES:

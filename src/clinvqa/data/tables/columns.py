@@ -18,6 +18,7 @@ HEADINGS = {
     "category": "category question_category question_categories question_type content_type",
     "group": "group group_id patient_id patient subject_id video_id video case_id study_id lesion_id",
     "split": "split subset partition set",
+    "fact": "fact_name",
 }
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -46,6 +47,10 @@ def question_columns(args: DataArguments, answers_required: bool) -> list[Column
         columns[name] = replace(columns[name], required=required, flag=f"--{flag}")
         if heading := getattr(args, flag):
             columns[name] = replace(columns[name], headings=[heading], required=True)
+    if not args.question_column:
+        columns["question"] = replace(
+            columns["question"], flag="--question_column, or name labels with --label_columns"
+        )
     if args.split_by and args.split_by not in ("image", "group"):
         columns["group"] = Column("group", [args.split_by], required=True, flag="--split_by")
     columns["group"] = replace(columns["group"], kept=True)

@@ -47,6 +47,7 @@ def to_rows(table: Table, records: Iterable[Record], args: DataArguments) -> Ite
             texts.get("group", ""),
             fault or _split_fault(texts, split, args),
             others,
+            texts.get("fact", ""),
         )
 
 

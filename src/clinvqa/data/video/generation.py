@@ -41,27 +41,29 @@ def generate(annotations: Path, templates: Templates, output_dir: Path, image_di
             origin = {"image": os.path.relpath(frame.image, base), "video": frame.video}
             if frame.split is not None:
                 origin["split"] = frame.split
-            for question, (category, answers) in _ask(frame, usable).items():
+            for question, (template, answers) in _ask(frame, usable).items():
                 if len(answers) > 1:
                     result.ambiguous += 1
                 elif answer := answers.popitem()[1]:
-                    row = {**origin, "question": question, "answer": answer, "category": category}
+                    row = {**origin, "question": question, "answer": answer, "category": template.category}
+                    if template.fact:
+                        row["fact_name"] = template.fact
                     print(json.dumps(row, ensure_ascii=False), file=file)
-                    result.questions[category] += 1
+                    result.questions[template.category] += 1
     return result
 
 
-def _ask(frame: Frame, templates: list[Template]) -> dict[str, tuple[str, dict[str, str]]]:
-    """Each question on a frame, with its category and every answer that a row gives, by normal form."""
-    categories: dict[str, str] = {}
+def _ask(frame: Frame, templates: list[Template]) -> dict[str, tuple[Template, dict[str, str]]]:
+    """Each question on a frame, with its template and every answer that a row gives, by normal form."""
+    asked_by: dict[str, Template] = {}
     answers: dict[str, dict[str, str]] = defaultdict(dict)
     for template in templates:
         for row in frame.rows:
             if question := _fill(template.question, row):
                 answer = _fill(template.answer, row) or template.if_none
-                categories.setdefault(question, template.category)
+                asked_by.setdefault(question, template)
                 answers[question].setdefault(normalize_answer(answer), answer)
-    return {question: (category, answers[question]) for question, category in categories.items()}
+    return {question: (template, answers[question]) for question, template in asked_by.items()}
 
 
 def _fill(text: str, row: dict[str, str]) -> str:

@@ -18,6 +18,7 @@ class Template:
     question: str
     answer: str
     if_none: str = ""  # the answer where a cell of `answer` is empty; without it, such a row asks nothing
+    fact: str = ""  # names a thing that each frame has one value of, so that it can be asked in any wording
 
     @property
     def fields(self) -> list[str]:
@@ -58,7 +59,9 @@ def _to_template(entry: object, where: str) -> Template:
         for text in (template.question, template.answer):
             text.format_map(dict.fromkeys(template.fields, ""))
     except TypeError as error:
-        raise InputError(f"{where}: the keys are category, question, answer and, optionally, if_none") from error
+        raise InputError(f"{where}: the keys are category, question, answer and, optionally, if_none, fact") from error
     except (ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{where}: braces must hold the name of a column ({error})") from error
+    if template.fact and fields_in(template.question):
+        raise InputError(f"{where}: a fact has one question, so that question takes no column")
     return template

@@ -2,6 +2,7 @@
 #   {count}     the number of instruments on the frame
 #   {position}  where an instrument is, from its box (x, y, width, height), unless there is a column of that name
 # A template whose columns the annotations lack is left out.
+# A template with `fact` can be asked in any wording. Give it only where a frame never has two answers.
 
 # Cells that stand for "nothing", like an empty one.
 none: [null_verb, null_target, null_instrument]
@@ -10,9 +11,11 @@ questions:
   - category: phase
     question: What is the surgical phase of the image?
     answer: "{phase}"
+    fact: phase
   - category: step
     question: What is the surgical step of the image?
     answer: "{step}"
+    fact: step
   - category: instrument
     question: Which instrument is used in the image?
     answer: "{instrument}"

@@ -1,0 +1,121 @@
+"""Rewrites the many ways to say a thing into a few: asides go, and every negation becomes "not".
+
+The patterns see a question's words between single spaces, with `#0` for a value's name and `@` for a fact's. They
+match whole words, and apply in order.
+"""
+
+import re
+
+BE = "(?:is|are|was|were|do|does|did|has|have|had|can|could|would|should)"
+SOME = "(?:something|anything|somewhere|anywhere|everything)"
+NAME = r"(?:(?:a|an|the) )?#\d+"
+WRONG = "(?:wrong|incorrect|false|untrue|mistaken|inaccurate|erroneous|misleading|inappropriate|a mistake|an error)"
+RIGHT = "(?:right|best|better|proper|appropriate|suitable|fitting|apt|good|closest|safe|okay|ok|acceptable)"
+SAYING = r"(?:say|assum|call|conclud|think|label|classif|categori|stat|describ|tell|believ|consider|rul|exclud|tag)\w*"
+# What a value can be the right or the wrong one of.
+LABEL = (
+    r"(?:anatomical |imaging )?(?:label|name|term|tag|word|answer|entry|description|designation|category|call|guess|fit"
+    r"|match|classification|explanation|diagnosis|example|body|plane|view|orientation|region|modality|sequence|@)"
+)
+FITS = r"(?:describ|fit|match|suit|explain|characteri|classif|categori|label|diagnos|call|identif|name|represent)\w*"
+RATHER = "(?:not|rather than|instead of|in place of)"
+ENDING = "(?:e|es|ed|s|ing)?"
+
+# Each of these only looks like a choice, a negation or a further question.
+ASIDES = [
+    r"yes (?:or |, )?no|true or false|(?:right|correct) or wrong|whether or not|if you do n't mind",
+    rf"or (?:not|no|am i {WRONG}|otherwise|(?:is (?:it|this) )?{SOME} (?:else|different))(?= ,|$)",
+    r"or (?:is it )?(?:some other|another|a different) (?:\w+|@)$",
+    rf", (?:{BE} (?:n't )?(?:it|this|there|you|they)(?: not)?|no|right|am i right|is that right)$|(?<=\d) right$",
+    rf"if i am not {WRONG}|(?:unless|(?:correct|tell) me if) i am {WRONG}|not sure|none other than",
+    r"(?:no|without|beyond) (?:a |any )?(?:doubt|hedging)|by any chance|at all|right (?:now|here|away)|will you",
+    r"^(?:ok|okay|well|hmm|um|hi|hello|hey)|good (?:morning|afternoon|evening)|excuse me",
+    r"(?:never mind|forget|ignore|ignoring|regardless of|leaving aside) the \w+(?: part)?(?: and)?",
+    r"(?:what|how) do you think ,|how (?:likely|probable|sure|confident|certain)|what about",
+    rf"{SOME} like|positive for|(?<=\d) positive|(?<=\d) more$|in keeping|in line|(?:is it|it is) clear",
+    r"(?:point|field) of view|(?:in|on|in your|in my) view|first (?:glance|look)|(?:at|on) hand|on board",
+]
+REWORDINGS = {
+    rf"^({BE}) n't": r"\1",  # "Isn't this a CT?" expects a yes for a CT
+    r"(?:i|we) (?:am|are|do|can|could) (?:not|n't) (?=(?:\w+ ){1,2}(?:if|whether|what|which)\b)\w+": "tell",
+    r"(?:would|d) like|need to know|^(?:i |we )?need(?= the)|let me know|make of": "tell",
+    r"what (?:is|are) the (?:probability|chances?|likelihood|odds)|(?:is|was) (?:that|this) what": "is it",
+    r"(?:i|it|be|he|she|they|that|we|i am|it is) right(?= to| in| that| if| about| when| ,|$)": "it correct",
+    rf"{RIGHT} (to {SAYING}|{LABEL}|{FITS})": r"\1",
+    rf"({FITS}) ((?:\w+ ){{0,2}})(?:best|better)": r"\1 \2",
+    rf"({LABEL} #\d+) {RIGHT}": r"\1",
+    r"more (?=like|consistent|in|suggestive|typical|probabl|of a)\w+": "",
+    r"(turn|find|found|figur|work|point|carr|spell|mak|made|pick|set|bear|fill|com|cam)(\w*) out": r"\1\2",
+    r"(?:to|can|could|would) (?:i |you |we )?place": "identify",
+    r"(?:is|lies) behind|(?:shown|seen|image|picture|scan|photo|lesion) (?:above|below)": "this",
+    r"the (?:above|following)": "this",
+    r"imaging system": "scanner",
+    r"(?:which|what) (?:way|direction)": "which plane",
+    r"sign (this|it) out": r"call \1",
+    r"cross section(?:al)?": "section",
+    r"tissue (signals?|intensit\w+)": r"\1",
+    r"(?:diagnostic|clinical|dermoscopic) impression": "diagnosis",
+    r"(?:from )?(?:after|following) (?:the )?(#\d+)": r"with \1",
+    r"(?:before|prior to|when|at the time) (?:this|the|it|scanning|imaging|(?:mak|tak|acquir)ing)(?! #)": "for this",
+    r"beforehand": "",
+    # Choices.
+    rf"(?:between|mix up|confuse|^of|only|differential is) ({NAME}(?: \w+)?) and": r"\1 or",
+    r"or (?:rather|else|instead)|(?:and|or) or|nor": "or",
+    r"with or without (#\d+)|with (#\d+) or without(?: it)?": r"\1\2 or non \1\2",
+    r"or without": "or non",
+    # Negations that stand around other words.
+    rf"(?:other|another|different|alternative|else) ((?:\w+ |@ ){{0,4}}?)(?:, )?{RATHER}": r"other \1 than",
+    r"(?:other|another|different|alternative) ((?:\w+ |@ ){1,5}?)(?:than|from|but|over|to)": r"\1 not",
+    rf"rul{ENDING} ((?:\w+ )?{NAME} (?:\w+ )?)?out": r"\1 not",
+    rf"(?:take|cross|strike|leave|count) ({NAME}) (?:off|out)": r"not \1",
+    rf"{SOME}(?: that is| which is)?(?= not| n't| non)": "",
+}
+NEGATIONS = [
+    rf"(?:{SOME}|any \w+|any @) but|{SOME} (?:else|different)(?: than| from| besides| but| apart from| other than)?",
+    rf"(?:{SOME} )?(?:(?:other|rather|elsewhere) than|instead of|in place of|as opposed to|(?:apart|aside|away) from)",
+    rf"(?:{SOME} )?(?:except(?: for)?|besides|excluding|outside(?: of)?|unlike|unrelated to|contrary to|at odds with)",
+    rf"(?:{SOME} )?(?:different|distinct|differs?|deviates?|departs?) (?:from|than|to)",
+    r"(?:free|clear|devoid) (?:of|from)|negative for|(?<=\d)(?<!the #\d) free|lack(?:s|ing|ed)?|absent|absence",
+    rf"(?:disput|disprov|contest|contradict|object|doubt|invalidat|negat|preclud|refus|challeng|conflict){ENDING}",
+    rf"(?:exclud|eliminat|dismiss|reject|discard|discount|disregard|disqualify|omitt?|skipp?|avoid){ENDING}",
+    rf"(?:disagre|den[yi]|refut|forgo|withhold){ENDING}|withheld|refrain(?:ed)? from|(?:left|leave) out|cross off",
+    r"(?:argu|speak|go|count|bet|vot|weigh|point|decid|evidenc|lean)\w* against|fail(?:s|ed)? to|miss(?:es)? the mark",
+    r"unlikely|improbable|implausible|impossible|inconsistent|incompatible|wrongly|incorrectly|mistakenly|falsely",
+    r"off the table|out of the question|out of place|a myth|a lie|be lying|nothing(?: like| to do with)",
+    r"mis(?:label|classif|diagnos|identif|describ|nam|nomer|categori|fil|read|tagg|match|represent|characteri)\w*",
+    rf"{WRONG}(?= to| that| in| if| for| ,|$| {LABEL})",
+    r"n't|no|never|neither|without",
+]
+# Questions in harmless words that are not about what the image shows.
+ELSEWHERE = [
+    r"(?:can|could|may|might|would|should|shall|must) (?:i|we|you|he|she|they|one|\w+ (?:patient|person|doctor))"
+    r" (?:not |also )?(?:have|get|do|take|use|give|receive|undergo|make|perform|run|send|inject|administer|obtain"
+    r"|try|scan|image|acquire|go for|opt for) (?!this|it|that|you|@|me (?:the|your) (?:@|name|type))\S+",
+    r"(?:should|shall|must) (?:\S+ ){0,4}(?:be|been) (?:used|done|taken|given|made|performed|obtained|acquired"
+    r"|scanned|imaged|injected|administered|checked|examined)",
+    r"(?:do|did|does) (?:you|she|he|they) (?:like|want|prefer|work)|do you (?:do|use|have an? #\d+)|should be$|gone$",
+    r"what (?:is|are) an? \S+$|what .* means?|explain(?: \S+)? #\d+ .*",
+    r"(?:my|his|her|your|our|their) #\d+$|(?:got to the|take up|takes up) #\d+|the #\d+ part of the \w+$",
+    r"(?:had|have) an? #\d+ done|(?:patient|he|she|i|you) had an? #\d+$",
+]
+
+
+def whole_words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:(?<!\S)|(?<=\d)(?= ))(?:{pattern})(?!\S)")
+
+
+RULES = [
+    *((whole_words(pattern), "") for pattern in ASIDES),
+    *((whole_words(pattern), plain) for pattern, plain in REWORDINGS.items()),
+    *((whole_words(pattern), "not") for pattern in NEGATIONS),
+]
+IS_ELSEWHERE = whole_words("|".join(ELSEWHERE))
+
+
+def in_plain_words(words: list[str]) -> str:
+    text = " ".join(words)
+    for pattern, plain in RULES:
+        text, count = pattern.subn(f" {plain} ", text)
+        if count:
+            text = " ".join(text.split()).strip(", ")
+    return text

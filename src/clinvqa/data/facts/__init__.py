@@ -1,0 +1,1 @@
+"""From labels to facts: label columns, class folders, and the file that names and groups their values."""
