@@ -15,7 +15,6 @@ from clinvqa.data.tables.spreadsheet import from_cell, to_cell, write_csv
 from clinvqa.evaluation import vqa_accuracy
 from clinvqa.evaluation.baselines import question_only_answers, shuffled_images
 from clinvqa.evaluation.calibration import calibration_error, fit_calibration
-from clinvqa.evaluation.metrics import accuracy_interval
 from clinvqa.evaluation.predictions_file import join_predictions
 from clinvqa.evaluation.results import evaluate_rows
 from clinvqa.processing.answers import normalize_answer
@@ -77,31 +76,6 @@ def test_the_evaluate_module_loads_offline():
     )
     assert (result["accuracy"], result["closed_accuracy"], result["open_samples"]) == (0.5, 1, 1)
     assert metric.compute(predictions=["ct"], references=["CT"])["accuracy"] == 1
-
-
-def test_the_interval_is_binomial_for_independent_questions_and_wider_for_groups():
-    correct = np.arange(400) < 200
-    assert accuracy_interval(correct, list(map(str, range(400)))) == pytest.approx((0.451, 0.549), abs=0.006)
-    assert accuracy_interval(correct, [str(row // 10) for row in range(400)]) == pytest.approx((0.35, 0.65), abs=0.01)
-    assert accuracy_interval(correct, ["one video"] * 400) == (0, 1)
-
-
-def test_a_few_groups_without_a_mistake_do_not_prove_perfection():
-    assert accuracy_interval(np.ones(10, bool), list("abcdefghij")) == pytest.approx((0.69, 1), abs=0.01)
-
-
-@pytest.mark.parametrize("patients", [2, 3, 6, 15])
-@pytest.mark.parametrize("questions", [3, 40])
-def test_the_interval_of_a_few_patients_covers_the_true_accuracy(patients, questions):
-    random, groups = np.random.default_rng(0), np.repeat(np.arange(patients), questions).astype(str)
-    draws = random.random((300, patients, questions)) < random.beta(7, 3, (300, patients, 1))
-    low, high = np.transpose([accuracy_interval(correct.ravel(), groups) for correct in draws])
-    assert np.mean((low <= 0.7) & (high >= 0.7)) >= 0.93
-
-
-def test_patients_who_score_alike_still_leave_doubt():
-    correct, groups = np.arange(400) % 2 == 0, [str(row // 2) for row in range(400)]
-    assert accuracy_interval(correct, groups) == pytest.approx((0.45, 0.55), abs=0.002)
 
 
 def test_calibration_recovers_overconfidence_and_unknown_answers():

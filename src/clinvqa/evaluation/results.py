@@ -8,7 +8,8 @@ import pandas as pd
 
 from clinvqa.evaluation.baselines import question_only_answers
 from clinvqa.evaluation.calibration import accuracy_by_coverage, calibration_error
-from clinvqa.evaluation.metrics import accuracy_interval, flatten, match, score_classes, score_parts
+from clinvqa.evaluation.intervals import proportion
+from clinvqa.evaluation.metrics import flatten, match, score_classes, score_parts
 from clinvqa.processing.answers import normalize_answer
 
 
@@ -50,7 +51,7 @@ def evaluate_rows(
     rows.loc[answered, "correct"] = correct = true == predicted
 
     overall = score_classes(true, predicted)
-    overall["accuracy_low"], overall["accuracy_high"] = accuracy_interval(correct, scored["group"].tolist())
+    overall |= proportion(correct, scored["group"]).keyed("accuracy")
     overall["groups"] = scored["group"].nunique()
     if not answered.all():
         overall["unanswered_samples"] = int((~answered).sum())
