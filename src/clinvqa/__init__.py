@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING or Path(sys.argv[0]).stem != "clinvqa":
     from clinvqa.auto import *  # noqa: F403
 if TYPE_CHECKING:
+    from clinvqa.runs.compare import compare as compare
     from clinvqa.runs.evaluate import evaluate as evaluate
     from clinvqa.runs.train import train as train
 
-_RUNS = ("evaluate", "train")  # each is a function in the module of its name, whose import takes seconds more
+# Each is a function in the module of its name, whose import takes seconds more.
+_RUNS = ("compare", "evaluate", "train")
 
 
 def __getattr__(name: str) -> Any:

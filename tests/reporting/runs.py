@@ -25,6 +25,7 @@ def make_rows(folder, count=24, **columns):
     columns = {
         "image": images,
         "group": images,
+        "digest": [f"pixels{index}" for index in range(8)],
         "question": QUESTIONS,
         "answers": [["yes"], ["left"], ["axial"]],
         "prediction": ["yes", "left", "ct"],

@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "ask and explain in the browser",
     "train": "train and evaluate a model",
     "evaluate": "score a model on a dataset",
+    "compare": "tell whether one run beats another on the same test rows",
     "sweep": "compare variants over seeds or folds",
     "pretrain": "pretrain an image backbone on unlabelled images",
     "audit": "count a dataset and find its leaks and faults",

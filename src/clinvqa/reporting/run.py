@@ -2,13 +2,15 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from clinvqa.data.table import Source
+from clinvqa.data.table import OTHER, Source
+from clinvqa.data.tables.records import heading_key
 from clinvqa.evaluation.results import Evaluation
+from clinvqa.features.store import fingerprint
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.summary import summary
 
 PREDICTION_COLUMNS = ["image", "question", "answer", "prediction", "score", "correct", "answer_type", "category"]
-PREDICTION_COLUMNS += ["declined", "probabilities"]
+PREDICTION_COLUMNS += ["declined", "probabilities", "fact", "image_hash", "group_hash"]
 
 
 @dataclass(repr=False)
@@ -40,12 +42,16 @@ class Run:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """What `predictions.csv` holds: a row for each test question."""
+        """What `predictions.csv` holds: a row for each test question, with the user's other columns last."""
         if "test" not in self.evaluations:
             return pd.DataFrame(columns=PREDICTION_COLUMNS)
         rows = self.evaluations["test"].rows
-        rows = rows.assign(answer=["".join(answers[:1]) for answers in rows["answers"]])
-        return rows.reindex(columns=PREDICTION_COLUMNS, fill_value="")
+        own = rows.assign(
+            answer=["".join(answers[:1]) for answers in rows["answers"]],
+            image_hash=rows["digest"],
+            group_hash=[fingerprint(group)[:16] for group in rows["group"]],
+        )
+        return own.reindex(columns=PREDICTION_COLUMNS, fill_value="").join(other_columns(rows))
 
     def __repr__(self) -> str:
         lines = [summary(self.evaluations)]
@@ -54,3 +60,11 @@ class Run:
         if self.hub_url:
             lines.append(f"Uploaded to {self.hub_url}")
         return "\n".join(lines)
+
+
+def other_columns(rows: pd.DataFrame) -> pd.DataFrame:
+    """Under the user's headings. One that could be taken for a column of the run keeps its prefix."""
+    taken = set(map(heading_key, PREDICTION_COLUMNS))
+    headings = {name: name.removeprefix(OTHER) for name in rows.columns if name.startswith(OTHER)}
+    free = {name: heading for name, heading in headings.items() if heading_key(heading) not in taken}
+    return rows[list(headings)].fillna("").rename(columns=free)

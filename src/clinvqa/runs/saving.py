@@ -12,7 +12,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError,
 from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.hub import open_repository
 from clinvqa.data.arguments import DataArguments
-from clinvqa.data.tables.spreadsheet import write_csv
+from clinvqa.data.tables.spreadsheet import to_cell, write_csv
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.card import model_card
 from clinvqa.reporting.report import html_report
@@ -39,7 +39,7 @@ def save_results(run: Run, folder: OutputFolder) -> None:
     with folder.writing(in_place_of=folder.written() & {PREDICTIONS, REPORT}) as place:
         write_figures(run, place)
         if "test" in run.evaluations:
-            write_csv(run.predictions, private(place / PREDICTIONS))
+            write_csv(run.predictions.rename(columns=to_cell), private(place / PREDICTIONS))
         if run.train_samples and run.pipeline:
             (place / CARD).write_text(model_card(run, run.pipeline.model.config), encoding="utf-8")
     report = html_report(run, run.pipeline)

@@ -1,0 +1,1 @@
+"""What a clinical paper reports: diagnostic figures, subgroups and operating points."""
