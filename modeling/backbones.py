@@ -79,8 +79,12 @@ def fill_backbone(backbone: nn.Module, weights: dict[str, Tensor], name: str) ->
         raise InputError(f"{name} lacks {len(missing)} weights, such as {missing[0]}: they would stay random.")
 
 
-def count_weights(module: nn.Module) -> int:
-    return sum(weight.numel() for weight in module.parameters())
+def is_plain_vit(backbone: Any) -> bool:
+    """Whether one grid of patches runs through all layers. CNNs and Swin declare stages, which shrink their map."""
+    if hasattr(backbone, "timm_model"):
+        return len({entry["reduction"] for entry in backbone.timm_model.feature_info}) == 1
+    has_stages = hasattr(backbone.config, "depths") or hasattr(backbone.config, "hidden_sizes")
+    return hasattr(backbone.config, "patch_size") and not has_stages
 
 
 def layers_of(backbone: Any) -> list[nn.Module]:

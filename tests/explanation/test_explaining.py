@@ -3,7 +3,7 @@ import pytest
 import torch
 import transformers as tf
 from PIL import Image
-from tiny import ANSWERS, VARIANTS, tiny_image, tiny_model, tiny_processor
+from tiny import ANSWERS, BACKBONES, VARIANTS, tiny_image, tiny_model, tiny_processor
 
 from clinvqa import InputError, VQAPipeline
 from clinvqa.cli import main
@@ -11,6 +11,7 @@ from clinvqa.explanation import Explainer, explain
 from clinvqa.explanation.drawing import overlay
 from clinvqa.explanation.grad_cam import GradCAM
 from clinvqa.explanation.words import word_weights
+from clinvqa.modeling.image_encoder import ImageEncoder
 
 QUESTION = "is there a lesion?"
 
@@ -49,6 +50,36 @@ def test_timm_backbones(architecture):
     heat = explain(vqa, tiny_image(0), QUESTION).heat
     assert heat.shape == ((2, 2) if architecture == "test_convnext" else (4, 4))
     assert heat.max() == 1
+
+
+@pytest.mark.parametrize(
+    ("backbone", "is_vit"),
+    [
+        *((BACKBONES[name], True) for name in ("vit", "dinov2", "siglip", "blip_vision", "clip_vision")),
+        *((BACKBONES[name], False) for name in ("swin", "resnet", "timm")),
+        (lambda: tf.TimmWrapperConfig(architecture="test_vit", model_args={"img_size": 32}), True),
+        (lambda: tf.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1]), False),
+        (lambda: tf.ConvNextConfig(num_stages=3, hidden_sizes=[8, 8, 8], depths=[1, 1, 1]), False),
+    ],
+)
+def test_a_vit_is_told_from_a_backbone_with_stages(backbone, is_vit):
+    encoder = ImageEncoder(backbone(), grid_size=None).eval()
+    assert GradCAM(encoder, tiny_processor().pixel_values([tiny_image(0)])).is_vit == is_vit
+
+
+def test_a_claim_is_explained_by_its_fact_and_a_strange_question_is_declined():
+    vqa = pipeline(facts=[{"name": "side", "question": "which side?", "values": ["left", "right"]}])
+    image = tiny_image(0)
+    left, claim = explain(vqa, image, "which side?", "left"), explain(vqa, image, "Is this left?", "yes")
+    assert claim.heat.any()
+    assert np.allclose(claim.heat, left.heat)
+    assert claim.score == pytest.approx(left.score)
+    assert claim.words == []
+
+    declined, forced = (explain(vqa, image, "Do you like pizza?", decline=decline) for decline in (True, False))
+    assert (declined.answer, declined.peak, declined.words) == ("cannot answer", None, [])
+    assert declined.reason == vqa(image, "Do you like pizza?")[0]["reason"]
+    assert (forced.answer in ANSWERS, forced.reason, forced.heat.max()) == (True, "", 1)
 
 
 @pytest.mark.parametrize("variant", ["q2a-linear", "q2a-san", "q2a"])

@@ -50,10 +50,16 @@ class Explanation:
 
 
 def explain(
-    vqa: VQAPipeline, image: ImageSource, question: str, answer: str | None = None, method: str = "grad-cam"
+    vqa: VQAPipeline,
+    image: ImageSource,
+    question: str,
+    answer: str | None = None,
+    method: str = "grad-cam",
+    *,
+    decline: bool = True,
 ) -> Explanation:
     """Explains the model's best answer, or `answer`. For several questions on one image, an `Explainer` is faster."""
-    return Explainer(vqa, image).explain(question, answer, method)
+    return Explainer(vqa, image).explain(question, answer, method, decline=decline)
 
 
 class Explainer:

@@ -9,7 +9,7 @@ from captum.attr import LayerGradientXActivation
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from clinvqa.modeling.backbones import count_weights, layers_of
+from clinvqa.modeling.backbones import is_plain_vit, layers_of
 from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.modeling.onednn import fast_inference
 
@@ -26,7 +26,7 @@ class GradCAM:
     @torch.enable_grad()
     def __init__(self, encoder: ImageEncoder, pixel_values: Tensor) -> None:
         layers = [layer for layer in layers_of(encoder.backbone) if not isinstance(layer, nn.MaxPool2d)]
-        self.is_vit = len(set(map(count_weights, layers))) == 1  # CNNs and Swin widen as they go
+        self.is_vit = is_plain_vit(encoder.backbone)
         self.split = encoder.split
         depth = VIT_DEPTHS.get(encoder.backbone.config.model_type, VIT_DEPTH) if self.is_vit else 1
         target = layers[max(int(len(layers) * depth) - 1, 0)]
