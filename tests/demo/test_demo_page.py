@@ -10,12 +10,14 @@ from tiny import tiny_image, tiny_model, tiny_processor
 
 from clinvqa import VQAPipeline
 from clinvqa.demo.about import About, Accuracy, describe
+from clinvqa.demo.answering import Request
 from clinvqa.processing.replies import CANNOT_TELL, STRANGE_IMAGE
 
-pytest.importorskip("gradio")
+gr = pytest.importorskip("gradio")
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
+from clinvqa.demo.page import Page  # noqa: E402
 from clinvqa.demo.server import serving  # noqa: E402
 
 AWKWARD = ["<script>document.title='x'</script>", "a|b", "---", "=1+1", "{{x}} ${1+1} `y`"]
@@ -137,8 +139,10 @@ def test_nothing_carries_over_to_another_question_frame_or_file(page, facts_mode
         expect(name).to_contain_text("two frames, frame 0.")
         expect(slider).to_have_value("0")
         expect_answers(page, first)
-        page.get_by_label("number input for Frame").fill("1")
-        expect(name).to_contain_text("frame 1.")
+        for typed, frame in [("99", 1), ("", 1), ("-1", 0)]:
+            page.get_by_label("number input for Frame").fill(typed)
+            expect(name).to_contain_text(f"frame {frame}.")
+        expect(page.locator(".toast-body")).to_have_count(0)
 
         alerts = []
         page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.accept()))
@@ -157,6 +161,19 @@ def test_nothing_carries_over_to_another_question_frame_or_file(page, facts_mode
             assert cause in mistake.removeprefix(file)
             expect(page.locator("#looking img, .score, #frame").filter(visible=True)).to_have_count(0)
         page.close()
+
+
+def test_a_choice_that_arrives_late_is_ignored(facts_model, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_bytes(dicom(np.stack([tiny_image(seed).convert("L") for seed in range(3)])))
+    question = "What is the modality?"
+    with gr.Blocks():
+        parts = Page(facts_model, About("mine"))
+    old, new = (parts.open_file(Request(), tmp_path / name, question) for name in "ab")
+    request = new[parts.request]
+    assert parts.choose_frame(request, 2, question, new[parts.file_key])[parts.request].frame == 2
+    assert parts.choose_frame(request, 2, question, old[parts.file_key])[parts.request] == request
+    assert parts.choose_answer(request, "axial")[parts.answers] == new[parts.answers]
 
 
 def test_answers_and_declines_are_plain_on_a_phone_by_day_and_night(page, facts_model, tmp_path):

@@ -56,7 +56,8 @@ class Page:
             self.examples = {text: gr.Button(shorten(text, 80), size="sm") for text in self.about.examples}
 
     def add_pictures(self) -> None:
-        self.file_name = gr.HTML(elem_id="file-name")
+        self.file_name = gr.HTML(self.render("file_name.html", view=View()), elem_id="file-name")
+        self.file_key = gr.Textbox(visible=False)  # tells which file a move of the slider was meant for
         self.frame = gr.Slider(0, 1, 0, step=1, label="Frame", visible=False, buttons=[], elem_id="frame")
         with gr.Row(elem_classes="line"):
             picture = partial(gr.Image, interactive=False, format="jpeg", buttons=["fullscreen"], min_width=120)
@@ -73,17 +74,19 @@ class Page:
         self.on([self.ask.click, self.question.submit], self.ask_question, self.question)
         for text, button in self.examples.items():
             self.on([button.click], partial(self.ask_example, text))
-        self.on([self.frame.input], self.choose_frame, self.frame, self.question)
-        self.on([self.answer.input], lambda request, answer: self.show(replace(request, answer=answer)), self.answer)
+        # Gradio would greet a value that is out of range, or that the last reply has outdated, with a traceback.
+        self.on([self.frame.input], self.choose_frame, self.frame, self.question, self.file_key, preprocess=False)
+        self.on([self.answer.input], self.choose_answer, self.answer, preprocess=False)
         self.on([self.method.input], lambda request, method: self.show(replace(request, method=method)), self.method)
 
-    def on(self, events: list[Any], change: Callable[..., dict], *controls: Any) -> None:
-        shown = [self.answers, self.file_name, self.image, self.heat, self.caption]
+    def on(self, events: list[Any], change: Callable[..., dict], *controls: Any, preprocess: bool = True) -> None:
+        shown = [self.answers, self.file_name, self.file_key, self.image, self.heat, self.caption]
         gr.on(
             events,
             change,
             [self.request, *controls],
             [self.request, self.question, self.frame, self.answer, self.method, *shown],
+            preprocess=preprocess,
             trigger_mode="always_last",  # or the last move of the slider could be lost
             concurrency_id="model",  # one queue: changes take effect in their order, and Grad-CAM hooks the one model
             concurrency_limit=1,
@@ -96,7 +99,7 @@ class Page:
         request = Request(Path(file), question=question, method=request.method)
         view = self.answerer.view(request)
         slider = gr.Slider(maximum=max(view.frames - 1, 1), value=0, visible=view.frames > 1)
-        return self.updates(request, view) | {self.frame: slider}
+        return self.updates(request, view) | {self.frame: slider, self.file_key: str(hash(request.file))}
 
     def open_sample(self, request: Request, question: str) -> dict:
         assert self.about.sample
@@ -109,8 +112,16 @@ class Page:
     def ask_example(self, question: str, request: Request) -> dict:
         return self.ask_question(request, question) | {self.question: question}
 
-    def choose_frame(self, request: Request, frame: float, question: str) -> dict:
-        return self.ask_question(replace(request, frame=int(frame)), question)
+    def choose_frame(self, request: Request, frame: float | None, question: str, file_key: str) -> dict:
+        if request.file and frame is not None and file_key == str(hash(request.file)):
+            last = self.answerer.frames_of(request.file) - 1
+            request = replace(request, frame=min(max(round(frame), 0), last))
+        return self.ask_question(request, question)
+
+    def choose_answer(self, request: Request, answer: str) -> dict:
+        chosen = replace(request, answer=answer)
+        view = self.answerer.view(chosen)
+        return self.show(request) if view.mistake else self.updates(chosen, view)  # it was for the question before
 
     def show(self, request: Request) -> dict:
         return self.updates(request, self.answerer.view(request))
