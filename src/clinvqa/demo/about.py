@@ -67,7 +67,7 @@ def accuracy_on_card(model: str) -> Accuracy | None:
     with suppress(*UNREADABLE):
         place, options = locate(model)
         card = ModelCard(Path(cached_file(place, "README.md", **options)).read_text(encoding="utf-8"))
-        for result in card.data.eval_results or []:
+        for result in card.data.get("eval_results") or []:
             if (result.dataset_split, result.metric_type) == ("test", "accuracy"):
                 return Accuracy(float(result.metric_value))
     return None
