@@ -1,8 +1,21 @@
 """What a checkpoint says about the things that it can be asked. The config holds these as plain dicts."""
 
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 YES_NO = ("yes", "no")
+
+
+class OperatingPoint(TypedDict):
+    """The value or group `name` is the answer whenever its probability is above `threshold`, and never otherwise.
+
+    Training chose the threshold so that `figure`, "sensitivity" or "specificity", reached `target` in validation.
+    """
+
+    name: str
+    figure: str
+    target: float
+    threshold: float
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,7 @@ class Fact:
         names: Further names of the fact itself.
         when: Other facts, each with those of its values for which this fact applies.
         temperature: The belief in the values is the softmax of their logits over this. Training fits it.
+        operating_point: Without one, the answer is the likeliest value.
     """
 
     name: str
@@ -28,6 +42,7 @@ class Fact:
     names: list[str] = field(default_factory=list)
     when: dict[str, list[str]] = field(default_factory=dict)
     temperature: float = 1.0
+    operating_point: OperatingPoint | None = None
 
     @property
     def title(self) -> str:

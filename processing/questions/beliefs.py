@@ -1,6 +1,6 @@
 """Answers a claim from the model's one belief about each fact, so that no two answers contradict each other."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -24,9 +24,18 @@ class Belief:
         return cls(fact, dict(zip(fact.values, (weights / weights.sum()).tolist(), strict=True)))
 
     @property
+    def candidates(self) -> list[str]:
+        """The values on this image's side of the operating point, or all of them."""
+        if not (point := self.fact.operating_point):
+            return self.fact.values
+        wanted = self.fact.classes[point["name"]]
+        is_called = self.total(wanted) > point["threshold"]
+        return [value for value in self.fact.values if (value in wanted) == is_called]
+
+    @cached_property
     def value(self) -> str:
         """The answer to the open question, which all other answers follow."""
-        return max(self.probabilities, key=self.probabilities.__getitem__)
+        return max(self.candidates, key=self.probabilities.__getitem__)
 
     def __str__(self) -> str:
         return f'the {self.fact.title} as "{self.value}"'
@@ -35,12 +44,18 @@ class Belief:
         return self.value in term.values
 
     def probability(self, term: Term) -> float:
-        return min(1.0, sum(share for value, share in self.probabilities.items() if value in term.values))
+        return self.total(term.values)
+
+    def total(self, values: Collection[str]) -> float:
+        return min(1.0, sum(share for value, share in self.probabilities.items() if value in values))
 
     def is_torn(self, term: Term) -> bool:
-        """Whether a group is likelier than not, though the likeliest single value lies outside it, or the reverse."""
+        """Whether a group is likelier than not, though the answer lies outside it, or the reverse."""
         is_group = 1 < len(term.values) < len(self.fact.values) - 1
-        return is_group and self.holds(term) != (self.probability(term) > 0.5)
+        if not is_group or self.holds(term) == (self.probability(term) > 0.5):
+            return False
+        # An operating point is there to overrule the odds. It settles a term that holds for all or none of its side.
+        return len({value in term.values for value in self.candidates}) > 1
 
 
 @dataclass(frozen=True)
@@ -72,7 +87,7 @@ class FactReading:
             yes = prod(beliefs[term.fact.name].probability(term) for term in self.claim.terms)
             answers, shares = list(YES_NO), np.array([yes, 1 - yes])
             chosen = 0 if all(beliefs[term.fact.name].holds(term) for term in self.claim.terms) else 1
-        # "No" can outscore "yes" for a value that is the likeliest of many. It would contradict the open answer.
+        # "No" can outscore "yes" for the likeliest of many values, or at an operating point. It is then left out.
         fitting = (shares < shares[chosen]) | (np.arange(len(shares)) == chosen)
         return Reply(answers, shares, fitting, self.objection(beliefs))
 
@@ -86,7 +101,7 @@ class FactReading:
         for term in (*self.claim.terms, *self.claim.options):
             if (belief := beliefs[term.fact.name]).is_torn(term):
                 return (
-                    f"The model is torn: {belief.value} is the likeliest {term.fact.title}, but it gives "
+                    f"The model is torn: it reads {belief}, but gives "
                     f"{term.name} {belief.probability(term):.0%} in all. This image needs a person's judgement."
                 )
         return ""

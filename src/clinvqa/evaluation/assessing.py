@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.configuration.facts import YES_NO, Fact
 from clinvqa.disk import disk_fault
 from clinvqa.evaluation.baselines import shuffled_images
 from clinvqa.evaluation.results import Evaluation, evaluate_rows
@@ -19,6 +20,7 @@ from clinvqa.features.batches import Collator, Example
 from clinvqa.features.store import NoRoomError
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.processing.questions.beliefs import FactReading
+from clinvqa.processing.questions.free_form import gist_of
 from clinvqa.processing.replies import Reading, Reply, replies_to
 from clinvqa.progress import progress_bar
 
@@ -33,8 +35,11 @@ class Examiner:
     cache: Path | None
     batch_size: int
 
-    def assess(self, rows: pd.DataFrame, train: pd.DataFrame) -> Evaluation:
-        """Every question gets a forced answer. `train` is for the question-only baseline, and may be empty."""
+    def assess(self, rows: pd.DataFrame, train: pd.DataFrame, facts: Sequence[Fact] = ()) -> Evaluation:
+        """Every question gets a forced answer. `train` is for the question-only baseline, and may be empty.
+
+        `facts` are the dataset's. They have the values that the model never saw, which count among its misses.
+        """
         read = cache(self.vqa.reader.read)
         readings, images = list(map(read, rows["question"])), examples_of(rows)
         collator = self.collator(asked(images, readings))
@@ -46,11 +51,18 @@ class Examiner:
             others = [by_name[image] for image in shuffled_images(rows["image"].tolist())]
             shuffled = [prediction for prediction, *_ in self.answers(collator, others, readings)]
         evaluation = evaluate_rows(
-            rows.join(answers), self.vqa.reader.answers, None if train.empty else train, shuffled
+            rows.join(answers), self.vqa.reader.answers, None if train.empty else train, shuffled, self.merged(facts)
         )
         if self.vqa.reader.knows_its_limits:
             evaluation.overall["declined"] = float((answers["declined"] != "").mean())
         return evaluation
+
+    def merged(self, facts: Sequence[Fact]) -> list[Fact]:
+        """Those facts with the model's operating points, and the model's other facts."""
+        merged = dict(self.vqa.reader.facts)
+        for fact in facts:
+            merged[fact.name] = replace(fact, operating_point=merged.get(fact.name, fact).operating_point)
+        return list(merged.values())
 
     def answers(self, collator: Collator, images: list[Example], readings: list[Reading]) -> list[tuple]:
         answers = {}
@@ -59,8 +71,25 @@ class Examiner:
             logits, features, index = self.run(collator, asked([images[place] for place in places], some))
             firsts = np.cumsum([0, *(len(reading.wordings) for reading in some[:-1])])
             replies = replies_to(self.vqa.model, some, logits, features, index[firsts].tolist())
-            answers |= dict(zip(places, map(as_cells, some, replies), strict=True))
+            answers |= dict(zip(places, map(self.as_cells, some, replies), strict=True))
         return [answers[place] for place in range(len(images))]
+
+    def as_cells(self, reading: Reading, reply: Reply) -> tuple[str, float, str, str]:
+        shares = self.probabilities(reading, reply)
+        probabilities = json.dumps(shares, ensure_ascii=False) if shares else ""
+        return reply.answers[reply.best], float(reply.scores[reply.best]), reply.reason, probabilities
+
+    def probabilities(self, reading: Reading, reply: Reply) -> dict[str, float]:
+        """Those of a claim's answers, or of yes against no for a free-form question that takes them."""
+        if isinstance(reading, FactReading):
+            return dict(zip(reply.answers, reply.scores.tolist(), strict=True))
+        if not self.vqa.reader.ids.keys() >= set(YES_NO):
+            return {}
+        places = self.vqa.reader.ids_of(list(YES_NO))
+        if reply.best not in places and gist_of(reading.wordings[0]).form != "closed":
+            return {}
+        scores = reply.scores[places].astype(float).clip(min=1e-30)
+        return dict(zip(YES_NO, (scores / scores.sum()).tolist(), strict=True))
 
     def logits(self, rows: pd.DataFrame) -> Tensor:
         """The network's own output for each question as it stands."""
@@ -106,10 +135,3 @@ def examples_of(rows: pd.DataFrame) -> list[Example]:
 def asked(images: Sequence[Example], readings: Sequence[Reading]) -> list[Example]:
     pairs = zip(images, readings, strict=True)
     return [example._replace(question=text) for example, reading in pairs for text in reading.wordings]
-
-
-def as_cells(reading: Reading, reply: Reply) -> tuple[str, float, str, str]:
-    probabilities = ""
-    if isinstance(reading, FactReading):
-        probabilities = json.dumps(dict(zip(reply.answers, reply.scores.tolist(), strict=True)), ensure_ascii=False)
-    return reply.answers[reply.best], float(reply.scores[reply.best]), reply.reason, probabilities

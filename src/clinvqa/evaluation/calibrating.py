@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from clinvqa.configuration.facts import OperatingPoint
 from clinvqa.evaluation.assessing import Examiner
 from clinvqa.evaluation.calibration import fit_calibration, fit_temperature
 from clinvqa.evaluation.metrics import match
@@ -17,11 +18,13 @@ class Calibration:
     temperature: float = 1.0
     score_ceiling: float = 1.0
     fact_temperatures: dict[str, float] = field(default_factory=dict)
+    operating_points: dict[str, OperatingPoint] = field(default_factory=dict)  # by fact
 
     def apply(self, config: Any) -> None:
         config.temperature, config.score_ceiling = self.temperature, self.score_ceiling
         for fact in config.facts or []:
             fact["temperature"] = self.fact_temperatures.get(fact["name"], 1.0)
+            fact["operating_point"] = self.operating_points.get(fact["name"])
 
 
 def calibrate(examiner: Examiner, rows: pd.DataFrame) -> Calibration:

@@ -1,5 +1,6 @@
 """Scores the answers that any other model gave."""
 
+import json
 import posixpath
 import re
 from collections import defaultdict, deque
@@ -19,13 +20,13 @@ ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 
 
 def join_predictions(rows: pd.DataFrame, path: str, all_images: Collection[str] = ()) -> pd.DataFrame:
-    """`rows` with the `prediction` and `score` of a table of `image`, `question`, `prediction` and maybe `score`.
+    """`rows` with the answers in a table of `image`, `question`, `prediction` and maybe `score` and `probabilities`.
 
     An image is named by its path or any end of it, and never joined to another of the dataset's `all_images`.
     Without that column, the rows that ask one question follow the order of the test split. A question that the file
     lacks gets an empty, wrong answer.
     """
-    table = read_table_file(path, ("question", "prediction"), ("image", "score"))
+    table = read_table_file(path, ("question", "prediction"), ("image", "score", "probabilities"))
     by_image = any("image" in cells for _, cells in table)
     names = rows["image"] if by_image else pd.Series("", rows.index)
     images = ImageNames(rows["image"].unique(), all_images)
@@ -34,6 +35,7 @@ def join_predictions(rows: pd.DataFrame, path: str, all_images: Collection[str] 
         waiting[image, normalize_answer(question)].append(row)
 
     predictions, scores, faults = [""] * len(rows), [0.0] * len(rows), []
+    probabilities = [""] * len(rows)
     for number, raw in table:
         cells = {name: from_cell(cell) for name, cell in raw.items()}
         named = images.find(cells.get("image", "")) if by_image else {""}
@@ -53,12 +55,22 @@ def join_predictions(rows: pd.DataFrame, path: str, all_images: Collection[str] 
             faults.append(
                 f"{path}, row {number}: the score {cells['score']} is no number from 0 to 1 with a decimal point"
             )
+        elif not are_probabilities(cells.get("probabilities") or "{}"):
+            faults.append(f'{path}, row {number}: the probabilities are no JSON object like {{"yes": 0.9, "no": 0.1}}')
         else:
             place = places.popleft()
             predictions[place], scores[place] = cells["prediction"], score
+            probabilities[place] = cells.get("probabilities", "")
     if faults:
         raise InputError(describe_faults(f"{len(faults):,} predictions cannot be used", faults))
-    return rows.assign(prediction=predictions, score=scores)
+    return rows.assign(prediction=predictions, score=scores, probabilities=probabilities)
+
+
+def are_probabilities(cell: str) -> bool:
+    try:
+        return all(0 <= share <= 1 for share in json.loads(cell).values())
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return False
 
 
 class ImageNames:

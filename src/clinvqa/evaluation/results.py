@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from clinvqa.configuration.facts import Fact
 from clinvqa.evaluation.baselines import question_only_answers
 from clinvqa.evaluation.calibration import accuracy_by_coverage, calibration_error
+from clinvqa.evaluation.clinical.diagnostics import Diagnosis, diagnose_all
+from clinvqa.evaluation.clinical.subgroups import Subgroup
 from clinvqa.evaluation.intervals import proportion
 from clinvqa.evaluation.metrics import flatten, match, score_classes, score_parts
 from clinvqa.processing.answers import normalize_answer
@@ -21,9 +24,13 @@ class Evaluation:
     overall: dict[str, float] = field(default_factory=dict)
     by_answer_type: dict[str, dict[str, float]] = field(default_factory=dict)
     by_category: dict[str, dict[str, float]] = field(default_factory=dict)
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    subgroups: list[Subgroup] = field(default_factory=list)
 
     def flat(self, prefix: str) -> dict[str, float]:
         figures = self.overall | flatten(self.by_answer_type) | flatten(self.by_category, "category_")
+        figures |= flatten({found.target.key: found.figures for found in self.diagnoses})
+        figures |= flatten({subgroup.key: subgroup.figures for subgroup in self.subgroups})
         return {f"{prefix}_{key}": value for key, value in figures.items()}
 
 
@@ -32,6 +39,7 @@ def evaluate_rows(
     known_answers: Collection[str] | None = None,
     train: pd.DataFrame | None = None,
     shuffled_predictions: Sequence[str] | None = None,
+    facts: Sequence[Fact] = (),
 ) -> Evaluation:
     """Scores the `prediction` and `score` columns of `rows`.
 
@@ -40,6 +48,7 @@ def evaluate_rows(
         known_answers: The answers that the model can give, for the ceiling.
         train: The training split, for the question-only baseline.
         shuffled_predictions: The model's answers when each question is given another image.
+        facts: Those that the rows' `fact` column names, for the diagnostic figures.
     """
     answered = (rows["answers"].map(len) > 0).to_numpy()
     rows = rows.assign(correct=pd.Series(pd.NA, index=rows.index, dtype="boolean"))
@@ -69,5 +78,5 @@ def evaluate_rows(
         scores = scored["score"].to_numpy(float)
         overall["calibration_error"] = calibration_error(scores, correct)
         overall["confident_half_accuracy"] = float(accuracy_by_coverage(scores, correct)[(len(scores) - 1) // 2])
-    parts = (score_parts(true, predicted, scored[column].tolist()) for column in ("answer_type", "category"))
-    return Evaluation(rows, overall, *parts)
+    types, categories = (score_parts(true, predicted, scored[name].tolist()) for name in ("answer_type", "category"))
+    return Evaluation(rows, overall, types, categories, diagnose_all(scored, facts))

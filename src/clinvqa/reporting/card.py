@@ -6,9 +6,10 @@ import re
 from huggingface_hub import EvalResult, ModelCardData
 from transformers import PreTrainedConfig
 
+from clinvqa.evaluation.clinical.diagnostics import Diagnosis
 from clinvqa.explanation.drawing import shorten
 from clinvqa.processing.questions.reader import Reader
-from clinvqa.reporting import figures
+from clinvqa.reporting import diagnostics, figures
 from clinvqa.reporting.rendering import code_block, render_markdown
 from clinvqa.reporting.run import Run
 
@@ -26,6 +27,7 @@ def model_card(run: Run, config: PreTrainedConfig) -> str:
     dataset = run.source.name if run.source.hub_id or run.source.credit else None
     splits = figures.scored_splits(run)
     split = next(iter(splits), None)
+    reader = Reader(config)
     body = render_markdown(
         "card.md",
         run=run,
@@ -37,7 +39,9 @@ def model_card(run: Run, config: PreTrainedConfig) -> str:
         usage=code_block(USAGE.format(task=TASK, model=json.dumps(run.name)), "python"),
         command=code_block(run.command, "sh"),
         figures=figures,
-        reader=Reader(config),
+        diagnostics=diagnostics,
+        diagnoses=public_diagnoses(run.evaluations[split].diagnoses, reader) if split else [],
+        reader=reader,
     )
     return f"---\n{metadata(run, config, dataset or 'private dataset').to_yaml()}\n---\n\n{body}"
 
@@ -67,6 +71,12 @@ def metadata(run: Run, config: PreTrainedConfig, dataset: str) -> ModelCardData:
         base_model=run.backbones or None,
         datasets=[run.source.hub_id] if run.source.hub_id else None,
     )
+
+
+def public_diagnoses(diagnoses: list[Diagnosis], reader: Reader) -> list[Diagnosis]:
+    """Those whose names the config holds anyway: no question, and no value that only held-out rows have."""
+    public = {(fact.name, name) for fact in reader.facts.values() for name in fact.classes}
+    return [found for found in diagnoses if found.target.fact and (found.target.fact.name, found.target.name) in public]
 
 
 def parts(run: Run, split: str) -> list[figures.Part]:

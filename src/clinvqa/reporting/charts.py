@@ -3,19 +3,27 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from sklearn.metrics import roc_curve
 
 from clinvqa.evaluation.calibration import accuracy_by_coverage, reliability
+from clinvqa.evaluation.clinical.diagnostics import Diagnosis
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9622b", "#7b8794"
 MAX_POINTS = 300
 SHARES = (0, 1.03)
+CURVE_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#56b4e9", "#e6b800", "#6a3d9a", "#333333")
+
+
+class Curves(NamedTuple):
+    uri: str
+    legend: list[tuple[str, str]]  # each curve's title and colour, for the page to show
 
 
 def training_charts(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
@@ -59,6 +67,22 @@ def coverage_chart(scores: np.ndarray, correct: np.ndarray) -> str:
     return as_uri(axes)
 
 
+def roc_chart(diagnoses: Sequence[Diagnosis]) -> Curves | None:
+    """The curves of the first that have one, as far as the colours last."""
+    drawn = list(zip((found for found in diagnoses if "auroc" in found.estimates), CURVE_COLOURS, strict=False))
+    if not drawn:
+        return None
+    axes = share_axes("False alarms (1 − specificity)", "Cases found (sensitivity)")
+    axes.set_xlim(left=-0.02)
+    axes.plot([0, 1], [0, 1], "--", color=GREY, label="guessing")
+    for found, colour in reversed(drawn):  # the first lies on top
+        alarms, hits, _ = roc_curve(found.target.cases["truth"], found.target.cases["probability"])
+        axes.plot(*thin(np.column_stack([alarms, hits])).T, color=colour)
+        answered = 1 - found.estimates["specificity"].value, found.estimates["sensitivity"].value
+        axes.plot(*answered, "o", color=colour, markeredgecolor="white", clip_on=False, zorder=3)
+    return Curves(as_uri(axes), [(found.target.title, colour) for found, colour in drawn])
+
+
 def thin(points: np.ndarray) -> np.ndarray:
     return points[np.linspace(0, len(points) - 1, min(len(points), MAX_POINTS)).round().astype(int)]
 
@@ -72,8 +96,8 @@ def new_axes(xlabel: str, ylabel: str) -> Axes:
     return axes
 
 
-def share_axes(xlabel: str) -> Axes:
-    axes = new_axes(xlabel, "Answers that were right")
+def share_axes(xlabel: str, ylabel: str = "Answers that were right") -> Axes:
+    axes = new_axes(xlabel, ylabel)
     axes.set(xlim=SHARES, ylim=SHARES)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))

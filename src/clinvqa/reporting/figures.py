@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from clinvqa.evaluation.results import Evaluation
+from clinvqa.reporting import diagnostics
 from clinvqa.reporting.run import Run
 
 # By their keys in `Evaluation.overall`: a name, and what the figure means.
@@ -59,8 +61,9 @@ def largest_parts(parts: Mapping[str, Mapping[str, float]], limit: int) -> list[
     return [Part(name, int(parts[name]["samples"]), parts[name]["accuracy"]) for name in names]
 
 
-def verdict(figures: Mapping[str, float]) -> str:
+def verdict(evaluation: Evaluation) -> str:
     """What the baselines say about the model's use of the image."""
+    figures = evaluation.overall
     baselines = [figures[key] for key in BASELINES if key in figures]
     if not baselines:
         return ""
@@ -68,6 +71,13 @@ def verdict(figures: Mapping[str, float]) -> str:
     if figures["accuracy_low"] > blind:
         gain = 100 * (figures["accuracy"] - blind)
         return f"Guessing without the right image reaches {blind:.1%}. The model is {gain:.1f} points above that."
+    # With a rare class, and most of all at an operating point, a model that reads well can be less accurate.
+    found = diagnostics.leading(evaluation.diagnoses)
+    if found and found.target.fact and "auroc" in found.estimates and found.estimates["auroc"].low > 0.5:
+        return (
+            f"Guessing without the right image reaches {blind:.1%}. The model's accuracy is not clearly above that, "
+            "though its AUROC shows that it reads the image."
+        )
     return (
         f"Guessing without the right image reaches {blind:.1%}. The model is not clearly above that, "
         "so these figures do not show that it reads the image."

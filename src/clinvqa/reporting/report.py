@@ -5,9 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from clinvqa.evaluation.clinical.subgroups import Subgroup
+from clinvqa.evaluation.results import Evaluation
 from clinvqa.processing.answers import normalize_answer
 from clinvqa.processing.pipeline import VQAPipeline
-from clinvqa.reporting import charts, figures
+from clinvqa.reporting import charts, diagnostics, figures
 from clinvqa.reporting.gallery import surest_cases
 from clinvqa.reporting.rendering import render_html
 from clinvqa.reporting.run import Run
@@ -16,6 +18,8 @@ CATEGORIES_SHOWN = 25
 CONFUSIONS_SHOWN = 10
 MISTAKES_SHOWN = 6
 OTHERS_SHOWN = 2
+SECTIONS_SHOWN = 8
+COLUMNS_SHOWN, LEVELS_SHOWN = 10, 25
 
 
 def html_report(run: Run, vqa: VQAPipeline | None) -> str:
@@ -32,8 +36,36 @@ def html_report(run: Run, vqa: VQAPipeline | None) -> str:
         has_heat_maps=vqa is not None,
         training=charts.training_charts(run.history),
         unscored=surest_cases(unscored[-1], OTHERS_SHOWN, vqa) if unscored else [],
+        **clinical(run.evaluations[split] if split else Evaluation(pd.DataFrame()), split or ""),
         **(details(run, split, vqa) if split else {}),
     )
+
+
+def clinical(evaluation: Evaluation, split: str) -> dict[str, Any]:
+    shown = diagnostics.worth_showing(evaluation.diagnoses)
+    sections = diagnostics.sections(shown)
+    return {
+        "diagnostics": diagnostics,
+        "misses": diagnostics.misses(evaluation.diagnoses),
+        "points": diagnostics.operating_points(shown, split),
+        "sections": [
+            (section, diagnostics.confusion_matrix(section, evaluation.rows), charts.roc_chart(section.diagnoses))
+            for section in sections[:SECTIONS_SHOWN]
+        ],
+        "sections_left_out": len(sections) > SECTIONS_SHOWN,
+        "leading": diagnostics.leading(shown),
+        "subgroups": largest_subgroups(evaluation.subgroups),
+    }
+
+
+def largest_subgroups(subgroups: list[Subgroup]) -> dict[str, list[Subgroup]]:
+    """By heading, and in their own order."""
+    shown = {}
+    for heading in list(dict.fromkeys(part.heading for part in subgroups))[:COLUMNS_SHOWN]:
+        parts = [part for part in subgroups if part.heading == heading]
+        largest = {part.level for part in sorted(parts, key=lambda part: -part.samples)[:LEVELS_SHOWN]}
+        shown[heading] = [part for part in parts if part.level in largest]
+    return shown
 
 
 def details(run: Run, split: str, vqa: VQAPipeline | None) -> dict[str, Any]:

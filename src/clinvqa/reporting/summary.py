@@ -3,6 +3,8 @@
 from math import isnan
 
 from clinvqa.evaluation.results import Evaluation
+from clinvqa.explanation.drawing import shorten
+from clinvqa.reporting import diagnostics
 
 COMPARISONS = {
     "question_only_accuracy": "from the question alone",
@@ -10,10 +12,12 @@ COMPARISONS = {
     "ceiling": "at best",
 }
 EXAMPLES = 5
+DIAGNOSES_SHOWN = 10
+SUBGROUPS_SHOWN = 20
 
 
 def summary(evaluations: dict[str, Evaluation]) -> str:
-    """Each split's accuracy beside its baselines, then a few questions of the last split with their answers."""
+    """Each split's accuracy beside its baselines, then the last split's diagnostic figures and a few answers."""
     lines = []
     for split, evaluation in evaluations.items():
         figures = evaluation.overall
@@ -28,9 +32,33 @@ def summary(evaluations: dict[str, Evaluation]) -> str:
                 lines.append(f"  In use it would decline {figures['declined']:.1%}; their forced answers count here")
     if not evaluations:
         return ""
-    rows = [*evaluations.values()][-1].rows.sample(frac=1, random_state=0).drop_duplicates("question")
+    split, evaluation = [*evaluations.items()][-1]
+    lines += clinical_lines(evaluation, split)
+    rows = evaluation.rows.sample(frac=1, random_state=0).drop_duplicates("question")
     for row in rows.head(EXAMPLES).itertuples():
         notes = [] if isnan(row.score) else [f"score {row.score:.2f}"]
         notes += [f"expected: {answer}" for answer in row.answers[:1]]
         lines.append(f"{row.question} → {row.prediction}" + (f" ({'; '.join(notes)})" if notes else ""))
     return "\n".join(lines)
+
+
+def clinical_lines(evaluation: Evaluation, split: str) -> list[str]:
+    lines = []
+    for found in diagnostics.worth_showing(evaluation.diagnoses)[:DIAGNOSES_SHOWN]:
+        shares = [name for name in ("sensitivity", "specificity") if name in found.estimates]
+        parts = [f"{name} {found.estimates[name].value:.1%} ({diagnostics.counts(found, name)})" for name in shares]
+        if "auroc" in found.estimates:
+            parts.append(f"AUROC {diagnostics.in_full(found, 'auroc')}")
+        lines.append(f"  {shorten(found.target.title, 60)}: {', '.join(parts)}")
+    for part in evaluation.subgroups[:SUBGROUPS_SHOWN]:
+        lines.append(
+            f"  {part.heading} {shorten(part.level, 40)}: {part.accuracy.value:.1%} right of {part.samples:,} "
+            f"({diagnostics.interval('accuracy', part.accuracy)})"
+        )
+    if len(evaluation.subgroups) > SUBGROUPS_SHOWN:
+        lines.append(f"  and {len(evaluation.subgroups) - SUBGROUPS_SHOWN} more subgroups")
+    return [
+        *lines,
+        *diagnostics.operating_points(evaluation.diagnoses, split),
+        *diagnostics.misses(evaluation.diagnoses),
+    ]

@@ -9,6 +9,7 @@ from typing import Any
 from clinvqa.checkpoints import load_checkpoint
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.table import InMemory, Splits
+from clinvqa.evaluation.clinical.subgroups import subgroup_columns
 from clinvqa.evaluation.predictions_file import join_predictions
 from clinvqa.evaluation.results import evaluate_rows
 from clinvqa.processing.pipeline import VQAPipeline
@@ -19,7 +20,7 @@ from clinvqa.runs.output_folder import OutputFolder
 from clinvqa.runs.output_folder.ownership import RESULT_FILES
 from clinvqa.runs.provenance import read_splits
 from clinvqa.runs.questions import readable_rows
-from clinvqa.runs.results import describe, tested
+from clinvqa.runs.results import describe, tested, with_subgroups
 from clinvqa.runs.saving import save_results
 from clinvqa.settings.effects import EVALUATION_FLAGS
 from clinvqa.settings.parsing import Flags
@@ -63,6 +64,7 @@ def run_evaluation(settings: Settings, save: bool = True) -> Run:
             require_no_other_model(folder, checkpoint)
             folder.require_free(RESULT_FILES, args.overwrite_output_dir)
         splits, settings = read_splits(settings)
+        subgroup_columns(splits, args.subgroups)  # a wrong heading is refused before any image is scored
         run = score_file(splits, settings) if args.predictions_file else score_model(splits, settings)
         if folder.active:
             run = replace(run, output_dir=args.output_dir)
@@ -98,6 +100,7 @@ def score_file(splits: Splits, settings: Settings) -> Run:
                 "Give its test rows alone, a `split` column, or the --split_by and --split_seed that cut it."
             )
         logger.warning("%s has no answer to %s test questions, which count as wrong", path, missing)
-    evaluation = evaluate_rows(rows) if train.empty else evaluate_rows(rows, set(train["answers"].str[0]), train)
+    known, train = (None, None) if train.empty else (set(train["answers"].str[0]), train)
+    evaluation = with_subgroups(evaluate_rows(rows, known, train, facts=splits.facts), splits, settings)
     evaluation.overall["missing_predictions"] = missing
     return replace(describe(splits, settings), evaluations={"test": evaluation})

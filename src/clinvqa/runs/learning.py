@@ -1,20 +1,25 @@
 """From ready splits to a fitted, calibrated pipeline. Of files, it writes only the cache and Trainer's checkpoints."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 from transformers import set_seed
 
+from clinvqa.checkpoints import read_config
+from clinvqa.configuration.errors import InputError
 from clinvqa.data.splits import hold_out
 from clinvqa.data.table import Splits
 from clinvqa.evaluation.assessing import Examiner
 from clinvqa.evaluation.calibrating import Calibration, calibrate
+from clinvqa.evaluation.clinical.operating_points import aims_by_fact, choose_points, require_cases
+from clinvqa.evaluation.clinical.subgroups import subgroup_columns
 from clinvqa.evaluation.results import Evaluation
 from clinvqa.features.store import fingerprint
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.runs.provenance import record_training, table_key
+from clinvqa.settings.aims import Aim, read_aims
 from clinvqa.settings.arguments import RunArguments
 from clinvqa.settings.settings import Settings, public_value
 from clinvqa.training.building import starting_model
@@ -40,13 +45,18 @@ def learn(splits: Splits, settings: Settings, resume_from: Path | None = None) -
     """Fits a model, then calibrates it on the validation split. A refit keeps that calibration and those figures."""
     args = settings.run
     train, validation = chosen_rows(splits, "train", args), chosen_rows(splits, "validation", args)
+    subgroup_columns(splits, args.subgroups)  # a wrong heading is refused before it costs a training
+    aims = checked_aims(train, validation, splits, settings)
     calibration = calibration_on_new_patients(train, validation, splits, settings)
     vqa, result = fitted(train, validation, splits, settings, resume_from)
     evaluation = None
     if args.should_save:  # one process answers, so each question counts once
         calibration = calibration or calibrate(examiner(vqa, settings), validation)
         calibration.apply(vqa.model.config)
-        evaluation = examiner(vqa, settings).assess(validation, train)
+        points = choose_points(examiner(vqa, settings), validation, aims, splits.facts)
+        calibration = replace(calibration, operating_points=points)
+        calibration.apply(vqa.model.config)
+        evaluation = examiner(vqa, settings).assess(validation, train, splits.facts)
     if args.refit:
         del vqa  # two models may not fit in memory
         train = pd.concat([train, validation], ignore_index=True)
@@ -54,6 +64,29 @@ def learn(splits: Splits, settings: Settings, resume_from: Path | None = None) -
         (calibration or Calibration()).apply(vqa.model.config)
         result = Fit(refit.figures, result.history)
     return Learned(vqa, train, evaluation, result)
+
+
+def checked_aims(train: pd.DataFrame, validation: pd.DataFrame, splits: Splits, settings: Settings) -> dict[str, Aim]:
+    """By fact. Without the flag, a checkpoint that is trained further keeps the aims of its operating points."""
+    words, checkpoint = settings.run.operating_point, settings.model.model_name_or_path
+    aims = read_aims(words or [])
+    if words is None and checkpoint:
+        points = {fact["name"]: fact.get("operating_point") for fact in read_config(checkpoint).get("facts") or []}
+        aims = [
+            Aim(f"{fact.name} {point['name']}", point["figure"], point["target"])
+            for fact in splits.facts
+            if (point := points.get(fact.name))
+        ]
+    try:
+        by_fact = aims_by_fact(aims, splits.facts)
+        for fact in splits.facts:
+            if fact.name in by_fact:
+                require_cases(by_fact[fact.name], fact, train, validation, settings.model.min_answer_count)
+    except InputError as error:
+        if words is None:
+            error.add_note(f"The point comes from {checkpoint}; `--operating_point none` drops it.")
+        raise
+    return by_fact
 
 
 def calibration_on_new_patients(

@@ -7,6 +7,8 @@ import pandas as pd
 
 from clinvqa.data.table import Splits
 from clinvqa.evaluation.audit import audit
+from clinvqa.evaluation.clinical.subgroups import find_subgroups, subgroup_columns
+from clinvqa.evaluation.results import Evaluation
 from clinvqa.processing.pipeline import VQAPipeline
 from clinvqa.reporting.run import Run
 from clinvqa.runs.learning import Learned, chosen_rows, examiner
@@ -36,7 +38,7 @@ def describe(splits: Splits, settings: Settings, learned: Learned | None = None,
         return run
     return replace(
         run,
-        evaluations={"validation": learned.validation} if learned.validation else {},
+        evaluations={"validation": with_subgroups(learned.validation, splits, settings)} if learned.validation else {},
         train_samples=int(learned.fit.figures["train_samples"]),
         training_figures=learned.fit.figures,
         history=learned.fit.history,
@@ -51,7 +53,13 @@ def tested(run: Run, splits: Splits, settings: Settings, split: str = "test") ->
         return run
     if args.do_train and args.refit:
         train = pd.concat([train, chosen_rows(splits, "validation", args)], ignore_index=True)
-    return replace(run, evaluations=run.evaluations | {split: examiner(run.pipeline, settings).assess(rows, train)})
+    evaluation = examiner(run.pipeline, settings).assess(rows, train, splits.facts)
+    return replace(run, evaluations=run.evaluations | {split: with_subgroups(evaluation, splits, settings)})
+
+
+def with_subgroups(evaluation: Evaluation, splits: Splits, settings: Settings) -> Evaluation:
+    rows, columns = evaluation.rows.dropna(subset="correct"), subgroup_columns(splits, settings.run.subgroups)
+    return replace(evaluation, subgroups=find_subgroups(rows, evaluation.diagnoses, columns))
 
 
 def public_parts(settings: Settings) -> list[str]:

@@ -15,6 +15,7 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import flag
 from clinvqa.process import has_fast_bf16, warn_of_slow_bf16
 from clinvqa.progress import bars_wanted
+from clinvqa.settings.aims import read_aims
 
 EPOCH_FIGURES = ("loss", "accuracy", "balanced_accuracy", "macro_f1", "macro_recall")
 # transformers' flags that these runs would ignore or break on: they may only keep their defaults.
@@ -109,11 +110,18 @@ class RunArguments(TrainerArguments):
     max_train_samples: int | None = flag(None, "Use only this many training questions.")
     max_eval_samples: int | None = flag(None, "Use only this many validation questions.")
     max_predict_samples: int | None = flag(None, "Use only this many test questions.")
+    operating_point: list[str] | None = field(
+        default=None, metadata={"help": "A value or group, and what to reach for it, as in: melanoma sensitivity 0.95."}
+    )
+    subgroups: list[str] | None = field(
+        default=None, metadata={"help": "Columns, such as sex or age, within whose values to report the figures too."}
+    )
     predictions_file: str | None = flag(None, "Score this table of another model's answers on the test split.")
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "cached_views", "question_budget")
         require_at_least(1, self, "max_train_samples", "max_eval_samples", "max_predict_samples")
+        read_aims(self.operating_point or [])
         if self.push_to_hub and not self.do_train:
             raise InputError("--push_to_hub uploads the model that a run trains, and this run trains none.")
         if self.predictions_file and (self.do_train or self.max_predict_samples):

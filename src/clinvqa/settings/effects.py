@@ -14,6 +14,7 @@ from clinvqa.settings.parsing import Flags, config_fields
 EVALUATION_FLAGS = {field.name for field in fields(DataArguments)} - {"dataset"}
 EVALUATION_FLAGS |= {"output_dir", "overwrite_output_dir", "max_eval_samples", "max_predict_samples", "hub_token"}
 EVALUATION_FLAGS |= {"per_device_eval_batch_size", "feature_cache", "use_cpu", "disable_tqdm", "model_revision"}
+EVALUATION_FLAGS |= {"subgroups"}
 
 
 def is_lstm(run: Any) -> bool:

@@ -24,7 +24,7 @@ TRAINING_FIELDS = {"dropout", "product_dropout", "loss", "gamma_positive", "gamm
 # A recipe's flags that another lifts: a budget would cut the epochs, and a size suits one backbone's patches.
 LIFTED_BY = {"question_budget": "num_train_epochs", "image_size": "image_backbone"}
 # Flags that say nothing about the model, and may name a place or a secret. The model card leaves them out.
-LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "recipe", "tqdm")
+LOCAL_FLAGS = ("_dir", "hub", "resume", "run_name", "report_to", "project", "trackio", "recipe", "tqdm", "subgroups")
 
 PARSER = Parser(
     (ModelArguments, DataArguments, RunArguments),

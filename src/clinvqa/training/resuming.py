@@ -21,6 +21,7 @@ DISCARDED = ".discarded-checkpoint"
 FREE_FLAGS = re.compile(
     r"_dir$|hub|resume|run_name|report_to|project|trackio|tqdm|^log|^do_|^ddp_|^dataloader_|^save_total|^use_cpu$"
     r"|_checkpointing|^per_device_eval|^max_predict|^local_rank$|^feature_cache$|_config$|^debug$|^skip_memory"
+    r"|^subgroups$"
 )
 
 

@@ -60,7 +60,8 @@ def question_targets(rows: pd.DataFrame) -> Iterator[Target]:
 
 def cases(rows: pd.DataFrame, probabilities: pd.DataFrame, values: Sequence[str]) -> pd.DataFrame:
     wanted = list(map(normalize_answer, values))
-    probability = probabilities.reindex(columns=wanted).sum(axis=1).where(rows["probabilities"] != "")
+    probability = probabilities.loc[:, probabilities.columns.isin(wanted)].sum(axis=1)
+    probability = probability.where(probabilities.notna().any(axis=1))
     truth, called = rows["answer"].isin(wanted), rows["prediction"].isin(wanted)
     return pd.DataFrame({"truth": truth, "called": called, "probability": probability, "group": rows["group"]})
 
