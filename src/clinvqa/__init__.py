@@ -12,10 +12,11 @@ if TYPE_CHECKING or Path(sys.argv[0]).stem != "clinvqa":
 if TYPE_CHECKING:
     from clinvqa.runs.compare import compare as compare
     from clinvqa.runs.evaluate import evaluate as evaluate
+    from clinvqa.runs.predict import predict as predict
     from clinvqa.runs.train import train as train
 
 # Each is a function in the module of its name, whose import takes seconds more.
-_RUNS = ("compare", "evaluate", "train")
+_RUNS = ("compare", "evaluate", "predict", "train")
 
 
 def __getattr__(name: str) -> Any:

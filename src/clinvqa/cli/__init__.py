@@ -14,6 +14,7 @@ from clinvqa.disk import FULL, disk_fault
 
 COMMANDS = {
     "ask": "answer questions about an image or a video",
+    "predict": "answer questions about many images, in a sheet for review",
     "explain": "draw where the model found its answer",
     "demo": "ask and explain in the browser",
     "train": "train and evaluate a model",

@@ -32,7 +32,7 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _audit(args: DataArguments) -> Audit:
-    if args.split_by:
+    if args.split_by or args.reviews:
         return audit(load_splits(args))
     splits, findings = load_uncut(args)
     return audit(splits, sorted(findings.unreadable.values()), list(findings.faults.values()))

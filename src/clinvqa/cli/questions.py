@@ -25,5 +25,5 @@ def require_questions(questions: Iterable[str]) -> None:
     if file := next(filter(is_file_name, questions), None):
         raise InputError(
             f'"{file}" names a file or a folder, where a question is expected. Give one image, and the question after '
-            "it. If it is a question, end it with a question mark."
+            "it; `clinvqa predict` takes many images. If it is a question, end it with a question mark."
         )

@@ -3,13 +3,17 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from clinvqa.data.table import InMemory
 
     Data: TypeAlias = str | InMemory
     Facts: TypeAlias = str | dict[str, Any] | None
+    Reviews: TypeAlias = list[str | pd.DataFrame] | pd.DataFrame | None
 else:
     Data = str  # of a union, HfArgumentParser would take the type that is not `str`
     Facts = str | None
+    Reviews = list[str] | None
 
 
 def flag(default: object, text: str) -> Any:
@@ -32,6 +36,11 @@ class DataArguments:
     answer_column: str | None = flag(None, "The column of answers, if it has an unusual name.")
     label_columns: list[str] | None = field(default=None, metadata={"help": "Columns of labels to learn as facts."})
     facts: Facts = field(default=None, metadata={"help": "A YAML file with the labels' questions, names and groups."})
+    reviews: Reviews = field(
+        default=None,
+        repr=False,
+        metadata={"help": "Reviewed sheets of `clinvqa predict`, to train on as well."},
+    )
     group_column: str | None = flag(None, "The column of patients or videos, which no split cuts through.")
     split_by: str | None = flag(None, "Cut all splits anew, keeping together each `image`, or each value of a column.")
     split_seed: int = flag(0, "The seed for cutting splits, apart from the training seed.")

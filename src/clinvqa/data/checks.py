@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 from PIL import Image
-from tqdm.auto import tqdm
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.data.checked_images import CheckedImage, file_stamp, recall_images, remember_images
@@ -16,6 +15,7 @@ from clinvqa.data.near_copies import draw_sketch
 from clinvqa.processing.dicom import is_dicom
 from clinvqa.processing.images import read_image, split_frame
 from clinvqa.processing.pixels import digest_pixels
+from clinvqa.progress import progress_bar
 
 MAX_QUESTION_CHARACTERS = 1000
 MAX_FAULTS_SHOWN = 200
@@ -48,7 +48,7 @@ def check_images(references: Iterable[str], cache_dir: str | None) -> tuple[dict
     recalled = recall_images(distinct, cache_dir)
     new = [reference for reference in distinct if reference not in recalled]
     outcomes: dict[str, CheckedImage | str] = {}
-    with tqdm(total=len(new), desc="Checking images", delay=2, leave=False, disable=None) as progress:
+    with progress_bar("Checking images", total=len(new), delay=2) as progress:
         for done in _check_in_batches(new):
             outcomes |= done
             progress.update(len(done))

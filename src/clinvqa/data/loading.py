@@ -14,6 +14,8 @@ from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import Findings, check_rows, describe_faults
 from clinvqa.data.groups import group_rows, label_rows
 from clinvqa.data.readers.corpus import read_corpus
+from clinvqa.data.reviews.adding import with_reviews
+from clinvqa.data.reviews.sheet import is_sheet, read_sheet_as_dataset
 from clinvqa.data.splits import SHARES, move_groups
 from clinvqa.data.table import Corpus, Splits, to_frame
 
@@ -27,7 +29,7 @@ def read_dataset(args: DataArguments) -> DatasetDict:
 
 
 def load_splits(args: DataArguments, *, for_training: bool = True, known: Sequence[Fact] = ()) -> Splits:
-    """Read and check a dataset, and cut the splits that it lacks.
+    """Read and check a dataset, cut the splits that it lacks, and add any reviews to its training split.
 
     With `for_training=False`, a source without splits is all `test`, and only `--split_by` cuts anything.
     `known` are the facts of a model, whose labels the dataset may hold.
@@ -39,7 +41,7 @@ def load_splits(args: DataArguments, *, for_training: bool = True, known: Sequen
     rows = group_rows(rows, by_image=args.split_by == "image")
     if cuts:
         rows = _cut_missing_splits(rows, corpus, args)
-    return _splits(rows, corpus, len(findings.faults), [] if args.split_by == "image" else ties)
+    return with_reviews(_splits(rows, corpus, len(findings.faults), [] if args.split_by == "image" else ties), args)
 
 
 def load_uncut(args: DataArguments) -> tuple[Splits, Findings]:
@@ -58,7 +60,10 @@ def _read(
     collecting = gc.isenabled()
     gc.disable()  # the collector would search the growing list of rows again and again, for a third of the time
     try:
-        corpus = read_corpus(args, answers_required, known)
+        if is_sheet(args.dataset):
+            corpus = read_sheet_as_dataset(args, known)
+        else:
+            corpus = read_corpus(args, answers_required, known)
         rows, corpus = to_frame(corpus.rows), replace(corpus, rows=[])
     finally:
         if collecting:

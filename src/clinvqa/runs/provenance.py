@@ -19,6 +19,7 @@ from clinvqa.configuration.facts import Fact
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.cache import cache_folder, write_whole
 from clinvqa.data.loading import Splits, load_splits
+from clinvqa.data.reviews.adding import with_reviews, without_reviews
 from clinvqa.data.table import SPLITS
 from clinvqa.features.store import fingerprint
 from clinvqa.processing.answers import normalize_answer
@@ -70,8 +71,8 @@ def row_keys(rows: pd.DataFrame) -> list[str]:
 
 
 def dataset_key(splits: Splits) -> str:
-    """The same for any cut of one dataset, wherever its files lie."""
-    rows = pd.concat([splits.rows, splits.unreadable])
+    """The same for any cut of one dataset, wherever its files lie, and whichever reviews are added to it."""
+    rows = without_reviews(pd.concat([splits.rows, splits.unreadable]))
     return fingerprint(*sorted(row_keys(rows[rows["answers"].map(len) > 0])))
 
 
@@ -103,8 +104,17 @@ def splits_for(args: DataArguments, checkpoint: str | None, for_training: bool) 
     """The splits for that checkpoint or for a new model, and the arguments that cut them.
 
     Its own dataset is cut as it was for training. From any cut, the rows that it knows go back to the training split.
-    Only a test split that the source gives stays whole, so that its figures compare with published ones.
+    Only a test split that the source gives stays whole, so that its figures compare with published ones. Reviews come
+    last, so that they move no row.
     """
+    splits, cut = _splits_without_reviews(replace(args, reviews=None), checkpoint, for_training)
+    args = replace(cut, reviews=args.reviews)
+    return with_reviews(splits, args) if for_training else splits, args
+
+
+def _splits_without_reviews(
+    args: DataArguments, checkpoint: str | None, for_training: bool
+) -> tuple[Splits, DataArguments]:
     trained_on = recall(checkpoint, args)
     known = [Fact(**fields) for fields in read_config(checkpoint).get("facts") or []] if checkpoint else []
     splits = load_splits(args, for_training=for_training and not trained_on, known=known)

@@ -11,7 +11,7 @@ from clinvqa.settings.arguments import ModelArguments, RunArguments
 from clinvqa.settings.parsing import Flags, config_fields
 
 # All that matter to a run that does not train.
-EVALUATION_FLAGS = {field.name for field in fields(DataArguments)} - {"dataset"}
+EVALUATION_FLAGS = {field.name for field in fields(DataArguments)} - {"dataset", "reviews"}
 EVALUATION_FLAGS |= {"output_dir", "overwrite_output_dir", "max_eval_samples", "max_predict_samples", "hub_token"}
 EVALUATION_FLAGS |= {"per_device_eval_batch_size", "feature_cache", "use_cpu", "disable_tqdm", "model_revision"}
 EVALUATION_FLAGS |= {"subgroups"}

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields
 from os.path import exists, isabs, isfile
 from typing import Any, get_args
 
+import pandas as pd
+
 from clinvqa.auto import ARCHITECTURES
 from clinvqa.checkpoints import read_config
 from clinvqa.configuration.errors import InputError
@@ -36,6 +38,7 @@ PARSER.add_config_flags()
 PARSER.types["dataset"] += get_args(InMemory)
 CONFIG_FLAGS = config_fields(*ARCHITECTURES).keys()
 PARSER.types["facts"] += [dict]
+PARSER.types["reviews"] += [pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,8 @@ def public_value(name: str, value: Any) -> Any:
     """A flag's value as it may leave the machine: a path, or data that was given in memory, is a placeholder."""
     if isinstance(value, dict) and name in {field.name for field in fields(RunArguments)}:
         return json.dumps(value)
+    if isinstance(value, list) and name == "reviews":
+        return [name.upper()] * len(value)
     if value is None or isinstance(value, list) or (is_plain(value) and not is_local(value)):
         return value
     return name.upper()
