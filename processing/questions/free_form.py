@@ -21,6 +21,8 @@ EMPTY_WORDS -= ASKING
 GENERAL_WORDS = FILLERS | TALK | ASKING | {"not"}
 SAME_WORDS = {"which": "what", "non": "not", **dict.fromkeys(KIND, "kind")}
 PARTNERS = {word: other for pair in OPPOSITES | CONTRARIES for word, other in permutations(pair.split("/"))}
+SAME_ANSWER = "The model answers this question and its opposite alike, so it does not tell them apart."
+TIE = 0.002
 EXHAUSTIVE = {word for pair in OPPOSITES for word in pair.split("/")}
 
 
@@ -124,7 +126,7 @@ class OpposedReading:
             yes = np.average([own, 1 - other], weights=self.weights)
         weighed = scores[0].copy()
         weighed[list(self.yes_no)] = np.average(pairs.sum(1), weights=self.weights) * np.array([yes, 1 - yes])
-        return Reply(self.plain.answers, weighed, self.plain.fitting)
+        return Reply(self.plain.answers, weighed, self.plain.fitting, SAME_ANSWER if abs(yes - 0.5) < TIE else "")
 
     def evidence(self, answer: str) -> tuple[int, list[int], list[int]]:
         return self.plain.evidence(answer)

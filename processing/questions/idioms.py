@@ -9,13 +9,15 @@ import re
 BE = "(?:is|are|was|were|do|does|did|has|have|had|can|could|would|should)"
 SOME = "(?:something|anything|somewhere|anywhere|everything)"
 NAME = r"(?:(?:a|an|the) )?#\d+"
-WRONG = "(?:wrong|incorrect|false|untrue|mistaken|inaccurate|erroneous|misleading|inappropriate|a mistake|an error)"
+WRONG = (
+    "(?:wrong|incorrect|false|untrue|mistaken|inaccurate|erroneous|misleading|off the mark|a mistake|(?:an|in) error)"
+)
 RIGHT = "(?:right|best|better|proper|appropriate|suitable|fitting|apt|good|closest|safe|okay|ok|acceptable)"
 SAYING = r"(?:say|assum|call|conclud|think|label|classif|categori|stat|describ|tell|believ|consider|rul|exclud|tag)\w*"
 # What a value can be the right or the wrong one of.
 LABEL = (
     r"(?:anatomical |imaging )?(?:label|name|term|tag|word|answer|entry|description|designation|category|call|guess|fit"
-    r"|match|classification|explanation|diagnosis|example|body|plane|view|orientation|region|modality|sequence|@)"
+    r"|match|class|classification|explanation|diagnosis|example|body|plane|view|orientation|region|modality|sequence|@)"
 )
 FITS = r"(?:describ|fit|match|suit|explain|characteri|classif|categori|label|diagnos|call|identif|name|represent)\w*"
 RATHER = "(?:not|rather than|instead of|in place of)"
@@ -26,7 +28,7 @@ ASIDES = [
     r"yes (?:or |, )?no|true or false|(?:right|correct) or wrong|whether or not|if you do n't mind",
     rf"or (?:not|no|am i {WRONG}|otherwise|(?:is (?:it|this) )?{SOME} (?:else|different))(?= ,|$)",
     r"or (?:is it )?(?:some other|another|a different) (?:\w+|@)$",
-    rf", (?:{BE} (?:n't )?(?:it|this|there|you|they)(?: not)?|no|right|am i right|is that right)$|(?<=\d) right$",
+    rf", (?:{BE} (?:n't )?(?:it|this|there|you|they)(?: not)?|no|right|am i right|is (?:that )?right)$|(?<=\d) right$",
     rf"if i am not {WRONG}|(?:unless|(?:correct|tell) me if) i am {WRONG}|not sure|none other than",
     r"(?:no|without|beyond) (?:a |any )?(?:doubt|hedging)|by any chance|at all|right (?:now|here|away)|will you",
     r"^(?:ok|okay|well|hmm|um|hi|hello|hey)|good (?:morning|afternoon|evening)|excuse me",
@@ -38,7 +40,8 @@ ASIDES = [
 REWORDINGS = {
     rf"^({BE}) n't": r"\1",  # "Isn't this a CT?" expects a yes for a CT
     r"(?:i|we) (?:am|are|do|can|could) (?:not|n't) (?=(?:\w+ ){1,2}(?:if|whether|what|which)\b)\w+": "tell",
-    r"(?:would|d) like|need to know|^(?:i |we )?need(?= the)|let me know|make of": "tell",
+    r"(?:would|d) like|need to(?= know| fill| enter| label| find| tell)|^(?:i |we )?need(?= the)": "tell",
+    r"let me know|make of": "tell",
     r"what (?:is|are) the (?:probability|chances?|likelihood|odds)|(?:is|was) (?:that|this) what": "is it",
     r"(?:i|it|be|he|she|they|that|we|i am|it is) right(?= to| in| that| if| about| when| ,|$)": "it correct",
     rf"{RIGHT} (to {SAYING}|{LABEL}|{FITS})": r"\1",
@@ -49,6 +52,13 @@ REWORDINGS = {
     r"(?:to|can|could|would) (?:i |you |we )?place": "identify",
     r"(?:is|lies) behind|(?:shown|seen|image|picture|scan|photo|lesion) (?:above|below)": "this",
     r"the (?:above|following)": "this",
+    r"strikes? (you|me|us) as": r"seem to \1",
+    r"(?:so|it) too|as well": "",
+    r"the other(?= #\d+ \w+s\b)|(?:the )?inside of|close up|post injection(?= #)": "",
+    r"(bears?|works?) (that|this|it) out": r"\1 \2",
+    r"(?:you|i|we) place": "you call",
+    r"\w+(?:ologist|omist)s?": "doctor",
+    r"i am new to this|(?:would be|am) grateful|(?:kindly|please|you) advise|the order (?=was|is|says)\w+": "tell",
     r"imaging system": "scanner",
     r"(?:which|what) (?:way|direction)": "which plane",
     r"sign (this|it) out": r"call \1",
@@ -60,12 +70,15 @@ REWORDINGS = {
     r"beforehand": "",
     # Choices.
     rf"(?:between|mix up|confuse|^of|only|differential is) ({NAME}(?: \w+)?) and": r"\1 or",
+    r"(?:always|often)(?= mix| confus| #| an? #)|the (?:two|three)|(?:another|the other)(?= sa(?:id|ys))": "",
+    r"(?:can never|can n't) tell (#\d+) from": r"\1 or",
     r"or (?:rather|else|instead)|(?:and|or) or|nor": "or",
     r"with or without (#\d+)|with (#\d+) or without(?: it)?": r"\1\2 or non \1\2",
     r"or without": "or non",
     # Negations that stand around other words.
     rf"(?:other|another|different|alternative|else) ((?:\w+ |@ ){{0,4}}?)(?:, )?{RATHER}": r"other \1 than",
     r"(?:other|another|different|alternative) ((?:\w+ |@ ){1,5}?)(?:than|from|but|over|to)": r"\1 not",
+    r"elsewhere (in the body) than": r"\1 not",
     rf"rul{ENDING} ((?:\w+ )?{NAME} (?:\w+ )?)?out": r"\1 not",
     rf"(?:take|cross|strike|leave|count) ({NAME}) (?:off|out)": r"not \1",
     rf"{SOME}(?: that is| which is)?(?= not| n't| non)": "",
@@ -78,12 +91,14 @@ NEGATIONS = [
     r"(?:free|clear|devoid) (?:of|from)|negative for|(?<=\d)(?<!the #\d) free|lack(?:s|ing|ed)?|absent|absence",
     rf"(?:disput|disprov|contest|contradict|object|doubt|invalidat|negat|preclud|refus|challeng|conflict){ENDING}",
     rf"(?:exclud|eliminat|dismiss|reject|discard|discount|disregard|disqualify|omitt?|skipp?|avoid){ENDING}",
-    rf"(?:disagre|den[yi]|refut|forgo|withhold){ENDING}|withheld|refrain(?:ed)? from|(?:left|leave) out|cross off",
+    rf"(?:disagre|den[yi]|refut|forgo|withhold){ENDING}|withheld|refrain(?:ed)? from",
+    r"(?:left|leave|kept|keep) out|cross off",
+    r"(?:struck|stricken|crossed|taken|removed|dropped) (?:off|from)(?= the (?:list|differential))|lose the mark",
     r"(?:argu|speak|go|count|bet|vot|weigh|point|decid|evidenc|lean)\w* against|fail(?:s|ed)? to|miss(?:es)? the mark",
     r"unlikely|improbable|implausible|impossible|inconsistent|incompatible|wrongly|incorrectly|mistakenly|falsely",
     r"off the table|out of the question|out of place|a myth|a lie|be lying|nothing(?: like| to do with)",
-    r"mis(?:label|classif|diagnos|identif|describ|nam|nomer|categori|fil|read|tagg|match|represent|characteri)\w*",
-    rf"{WRONG}(?= to| that| in| if| for| ,|$| {LABEL})",
+    r"mis(?:inform|label|classif|diagnos|identif|describ|nam|nomer|categori|fil|read|tagg|match|represent|characteri)\w*",
+    rf"{WRONG}(?= to| that| in| if| for| about| when| calling| ,|$| {LABEL})",
     r"n't|no|never|neither|without",
 ]
 # Questions in harmless words that are not about what the image shows.

@@ -34,7 +34,7 @@ REGION = Topic(
     nouns("part bit area portion territory zone bodypart"),
     nouns("body structure system segment") | listed("anatomical anatomic anatomically bodily located human"),
 )
-SEQUENCE = Topic(nouns("weighting sequence"), listed("weighted weight"), nouns("pulse protocol"))
+SEQUENCE = Topic(nouns("weighting sequence"), listed("weighted weight seq ponderation"), nouns("pulse protocol"))
 DIAGNOSIS = Topic(
     nouns("diagnosis dx finding disease pathology label class"),
     nouns("condition disorder illness entity problem differential") | listed("diagnose diagnostically"),
@@ -50,7 +50,7 @@ LOOSE_CUES = nouns("view area region part anatomy method technique body system s
 THESAURUS = """
     ct, cat scan, computed tomography, computerized tomography, computerised tomography, computer tomography, computed
         tomogram, computed tomographic, computed axial tomography;
-    mri, mr, magnetic resonance, magnetic resonance imaging, nuclear magnetic resonance;
+    mri, mr, magnetic resonance, magnetic resonance imaging, resonance, nuclear magnetic resonance;
     x-ray, xr, radiograph, radiography, radiographic, plain film, roentgenogram;
     ultrasound, us, usg, ultrasonography, sonography, sonogram, sonographic, ultrasonic, ultrasonogram,
         ultrasonographic, echography;

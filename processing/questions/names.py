@@ -94,6 +94,11 @@ def phrases_of(fact: Fact) -> dict[Phrase, Term]:
     """Every name of the fact's values and groups. The author's come before those of the lexicon."""
     phrases = dict(own_phrases(fact))
     for phrase, term in list(phrases.items()):
+        if len(phrase) == 2 and phrase[0] == "no" and phrase[1] in SUBJECTS:  # all but "no tumor" are a tumor
+            phrases.setdefault(phrase[1:], replace(term.opposite(), name=phrase[1]))
+        elif phrase[1:] == ("tumor",) and phrase[0].endswith("oma"):  # "glioma" for "glioma tumor"
+            phrases.setdefault(phrase[:1], term)
+    for phrase, term in list(phrases.items()):
         for synonym in SYNONYMS_OF.get(phrase, []):
             phrases.setdefault(tuple(words_of(synonym)), term)
     for name, opposites in COMPLEMENTS.items():

@@ -7,7 +7,7 @@ from .claims import NOT_TRAINED, ONE_THING, Claim, NotUnderstood, open_claim
 from .lexicon import ASKING, AUXILIARIES, FILLERS, IMAGE, KIND, MAKING, NAMING, POINTING, TELLING
 from .medical import DIAGNOSIS, MODALITY, PLANE, REGION, SUBJECTS, TOPIC_WORDS, TOPICS
 from .names import Names
-from .sentences import Sentence
+from .sentences import Sentence, names_value
 
 KIND_OF_IMAGE = re.compile(r"KIND of (\w+ ){0,2}IMAGE|IMAGE KIND|(what|which) (medical |diagnostic )?IMAGE")
 
@@ -28,8 +28,11 @@ def is_open(sentence: Sentence) -> bool:
 def has_question_word(words: list[str]) -> bool:
     """In "Is what I see a CT?" and "Is CT how this was made?", there is none."""
     for place, word in enumerate(words):
-        inside_yes_no = words[0] in ("is", "was", "are", "does") and TELLING.isdisjoint(words[:place])
-        if word in ASKING and words[place - 1 : place] != ["that"] and not (inside_yes_no and "," not in words[:place]):
+        if word not in ASKING:
+            continue
+        in_yes_no = words[0] in ("is", "was", "are", "does") and (TELLING | {","}).isdisjoint(words[:place])
+        is_subject = " ".join(words[place : place + 2]) in ("what i", "what we", "what they") and names_value(words[place:])
+        if not (in_yes_no or is_subject or words[place - 1 : place] == ["that"]):
             return True
     return False
 
@@ -56,14 +59,14 @@ def read_open(sentence: Sentence, names: Names) -> Claim:
 
 def asked_facts(sentence: Sentence, names: Names) -> list[Fact]:
     asks_where = sentence.has({"where", "whereabouts"})
-    if asks_where and not sentence.has(REGION.hints | REGION.heads | SUBJECTS | {"patient", "@"}):
+    if asks_where and not sentence.has(REGION.hints | REGION.heads | SUBJECTS | {"patient", "person", "@"}):
         return []  # it may mean the hospital
+    if asks_where and not sentence.has({"@"}):
+        return names.facts_on(REGION)
     if sentence.cued:
         return sentence.cued
     if sentence.has({"how"}) and not sentence.has(MAKING | NAMING | PLANE.cues | PLANE.hints):
         return []
-    if asks_where:
-        return names.facts_on(REGION)
     if hinted := [topic for topic in TOPICS if sentence.has(topic.hints | (topic.cues & FILLERS))]:
         return names.facts_on(*hinted)
     if sentence.has(TOPIC_WORDS - FILLERS):  # a topic that the model has no fact on

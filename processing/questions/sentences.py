@@ -67,10 +67,17 @@ def without_asides(clauses: list[list[str]]) -> list[str]:
         if "not" in clause and not names_value(clause):
             if not names_value(words) and clause is not clauses[-1]:
                 clause = [word for word in clause if word != "not"]
-            elif not set(clause) <= GRAMMAR | TOPIC_WORDS | {"not", "@"}:  # "…, or is that wrong?" is a negation
+            elif not asks_if_wrong(clause):
                 raise NotUnderstood(ONE_THING)
         words += clause
     return words[1:] if words[:1] == [","] else words
+
+
+def asks_if_wrong(clause: list[str]) -> bool:
+    """As the last words of "The label says CT. Is that wrong?" do."""
+    after = clause[clause.index("not") + 1 :]
+    is_question = not AUXILIARIES.isdisjoint(clause[1:2])
+    return is_question and set(after) <= GRAMMAR | IMAGE | TOPIC_WORDS | {"@"}
 
 
 def names_value(words: list[str]) -> bool:
@@ -83,7 +90,7 @@ def names_topic(words: list[str]) -> bool:
 
 def is_remark(clause: list[str]) -> bool:
     opening = [word for word in clause if word != ","][:1]
-    return ASKING.isdisjoint(clause) and AUXILIARIES.isdisjoint(opening) and not names_topic(clause)
+    return ASKING.isdisjoint(clause) and AUXILIARIES.isdisjoint(opening) and not names_value(clause)
 
 
 def stands_alone(clause: list[str]) -> bool:
@@ -112,7 +119,8 @@ def runs_of(words: list[str], mentions: list[Mention], cued: list[Fact]) -> list
         if words[place - 1 : place] == ["non"]:
             term, start = term.opposite(), place - 1
         between = words[runs[-1].end : start] if runs else []
-        joined = "or" in between or ("," in between and "or" in words[place:])
+        listed = ("," in between and "or" in words[place:]) or "which" in words[place:]  # "CT, MRI: which is it?"
+        joined = "or" in between or (listed and bool(between))
         if joined and runs[-1].fact == term.fact and "not" not in between:
             runs[-1] = replace(runs[-1], terms=[*runs[-1].terms, term], end=place + 1)
         else:

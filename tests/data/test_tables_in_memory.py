@@ -93,7 +93,7 @@ def test_arrays_in_a_dataset_are_images(folder):
     [
         (lambda frame: frame[:0], "in-memory table: has no questions"),
         (lambda frame: frame.drop(columns="answer"), 'in-memory table: no column "answer"'),
-        (lambda frame: frame.assign(image=[np.zeros((5, 6, 7))]), r"in-memory table, row 1: .* the shape \(5, 6, 7\)"),
+        (lambda frame: frame.assign(image=[np.zeros((5, 6, 7))]), r"in-memory table, row 1: .* has 5 slices"),
         (lambda frame: frame.assign(split="test"), "in-memory table: has no training split"),
         (lambda frame: frame.to_dict(), "a DataFrame, a Dataset or a DatasetDict, not dict"),
     ],
