@@ -167,7 +167,10 @@ def test_a_sheet_moves_with_its_images_and_never_labels_another(first, labels, s
     sheet = clinvqa.predict(first.pipeline, scans).assign(reviewed_answer="red").sort_values("image")
     moved = scans.rename(tmp_path / "moved")
     sheet.to_csv(moved / "sheet.csv", sep=";", decimal=",", index=False)
-    args = DataArguments(labels, label_columns=["tint"], reviews=[str(moved / "sheet.csv")])
+    (tmp_path / "older").mkdir()
+    shutil.copy(labels["image"][0], tmp_path / "older" / "2.png")
+    reviews = [str(moved / "sheet.csv")]
+    args = DataArguments(labels, image_dir=str(tmp_path / "older"), label_columns=["tint"], reviews=reviews)
     assert load_splits(args).rows["image"].str.startswith(str(moved)).sum() == 6
     shutil.copy(moved / "2.png", moved / "0.png")
     with pytest.raises(InputError, match=r"row 2: .*0\.png is not the image that was reviewed"):

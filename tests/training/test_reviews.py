@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from pydicom.examples import ct
+from pydicom import examples
 
 from clinvqa import InputError
 from clinvqa.data.arguments import DataArguments
@@ -22,6 +22,14 @@ LABELLED = 30
 
 def picture(seed):
     return Image.fromarray(np.random.default_rng(seed).integers(256, size=(12, 12, 3), dtype=np.uint8)).resize((96, 96))
+
+
+def save_dicom(path, seed, patient):
+    scan = examples.ct
+    scan.PatientID = patient
+    scan.set_pixel_data(np.asarray(picture(seed).convert("L")), "MONOCHROME2", 8)
+    scan.save_as(path)
+    return str(path)
 
 
 @pytest.fixture(scope="module")
@@ -146,11 +154,7 @@ def test_patients_are_known_by_their_dicom_header_or_their_folder(changes, tmp_p
     def save(number, patient, folder):
         path = tmp_path / folder / (f"p{patient}" if tie == "folder" else "") / f"{number}.dcm"
         path.parent.mkdir(parents=True, exist_ok=True)
-        scan = ct.copy()
-        scan.PatientID = f"p{patient}" if tie == "header" else "anonymous"
-        scan.set_pixel_data(np.asarray(picture(number).convert("L")), "MONOCHROME2", 8)
-        scan.save_as(path)
-        return str(path)
+        return save_dicom(path, number, f"p{patient}" if tie == "header" else "anonymous")
 
     patients = {save(number, number // 2, f"old/{DIAGNOSES[number % 2]}"): number // 2 for number in range(16)}
     before = load_splits(DataArguments(str(tmp_path / "old")))
@@ -159,6 +163,14 @@ def test_patients_are_known_by_their_dicom_header_or_their_folder(changes, tmp_p
     )
     sheet = sheet_of(*[(image, "What is the finding?", "naevus") for image in (leaking, safe)])
     assert changes(sheet, str(tmp_path / "old"), before, facts=None) == ([(safe, "naevus")], [])
+
+
+def test_a_header_names_a_patient_of_the_datasets_column(changes, first, tmp_path, caplog):
+    patients = [first["test"]["other:patient_id"][0], first["train"]["other:patient_id"][0], "another"]
+    scans = [save_dicom(tmp_path / f"{number}.dcm", 50 + number, patient) for number, patient in enumerate(patients)]
+    added, _ = changes(sheet_of(*[(scan, OPEN, "naevus") for scan in scans]))
+    assert added == [(scan, "naevus") for scan in scans[1:]]
+    assert 'Reviews without a "patient_id": 1.' in caplog.text
 
 
 def test_reviews_of_free_form_questions(changes, table, new):
@@ -187,6 +199,12 @@ def test_bad_reviews_stop_the_run_or_are_skipped(changes, new):
         assert f"row {number}: " in line
         assert reason in line
     assert changes(sheet, skip_bad_rows=True) == ([(new[4], "naevus")], [])
+
+
+def test_a_facts_file_admits_a_new_value(changes, new):
+    values = {value: [value] for value in [*DIAGNOSES, "wart"]}
+    added, _ = changes(sheet_of((new[0], OPEN, "Wart")), facts={"dx": FACTS["dx"] | {"values": values}})
+    assert added == [(new[0], "wart")]
 
 
 def test_what_is_no_reviewed_sheet_is_refused(changes, table, new):

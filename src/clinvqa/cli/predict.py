@@ -48,5 +48,7 @@ def summary(sheet: "pd.DataFrame", output: str) -> str:
         lines.append(f"Declined: {reasons.sum():,}")
         lines += [f"  {count:,} × {reason}" for reason, count in reasons.head(REASONS_SHOWN).items()]
     if unreadable.any():
-        lines.append(f"Files that cannot be read, in the last rows: {sheet['reason'][unreadable].nunique():,}")
+        causes = sheet["reason"][unreadable].unique()
+        lines.append(f"Unreadable, in the last rows: {len(causes):,}")
+        lines += [f"  {cause}" for cause in causes[:REASONS_SHOWN]]
     return "\n".join(lines)

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 # Beside the group column, these tie rows too. They are written as `heading_key` gives them.
 PATIENT_HEADINGS = ("patientid", "patient", "subjectid")
 PART_HEADINGS = ("lesionid", "videoid", "video", "caseid", "studyid")
+DICOM_TIE = "DICOM PatientID"
 NOBODY = re.compile(r"anon(ymous|ymi[sz]ed)?|de-?identified|removed|unknown|none|null|nan|n/?a|[-?*]*")
 MAX_GROUPS_OF_A_PART = 4
 MAX_GROUPS_OF_A_PICTURE = 20
@@ -35,7 +36,7 @@ def label_rows(rows: pd.DataFrame, images: Mapping[str, CheckedImage]) -> tuple[
     """
     digests = _each(rows["image"], lambda name: images[name].digest if name in images else name)
     pictures = _pictures(digests, images.values())
-    ties = {"DICOM PatientID": _dicom_patients(rows["image"], images), "multi-frame file": stack_files(rows["image"])}
+    ties = {DICOM_TIE: _dicom_patients(rows["image"], images), "multi-frame file": stack_files(rows["image"])}
     ties |= _columns(rows, PATIENT_HEADINGS)
     named = _each(rows["group"], _fold)
     for heading, parts in _columns(rows, PART_HEADINGS).items():
@@ -95,13 +96,13 @@ def _columns(rows: pd.DataFrame, keys: tuple[str, ...]) -> dict[str, pd.Series]:
 def _dicom_patients(references: pd.Series, images: Mapping[str, CheckedImage]) -> pd.Series:
     """Read from the headers on each run, since even a hash of so short a value could be guessed from the cache."""
     files = {reference: split_frame(reference)[0] for reference, image in images.items() if image.dicom}
-    patients = {file: _patient_id(file) for file in set(files.values())}
+    patients = {file: dicom_patient(file) for file in set(files.values())}
     if len(set(patients.values()) - {""}) < 2:  # an anonymiser writes one id on every file
         return pd.Series("", references.index)
     return identifiers(_each(references, lambda reference: patients[files[reference]] if reference in files else ""))
 
 
-def _patient_id(file: str) -> str:
+def dicom_patient(file: str) -> str:
     import pydicom  # slow to import, and most datasets have no use for it
 
     with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote the values that they are about

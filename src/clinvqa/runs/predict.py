@@ -81,7 +81,9 @@ def predict(
     path = Path(output).expanduser() if output else None
     if path:
         require_writable(path, overwrite)
-    rows = find_images(images, DataArguments(image_dir=image_dir and str(image_dir), image_column=image_column))
+    rows = find_images(
+        images, DataArguments(image_dir=str(image_dir) if image_dir else None, image_column=image_column)
+    )
     with isolated():
         vqa = model if isinstance(model, VQAPipeline) else load_pipeline(model)
         readings = read_questions(vqa, questions)

@@ -2,17 +2,20 @@
 
 import logging
 import re
+from collections.abc import Mapping
 from pathlib import PurePath
 
 import pandas as pd
 
 from clinvqa.data.arguments import DataArguments
+from clinvqa.data.checked_images import CheckedImage
 from clinvqa.data.checks import check_images
-from clinvqa.data.groups import PART_HEADINGS, PATIENT_HEADINGS, group_rows, label_rows
+from clinvqa.data.groups import DICOM_TIE, PART_HEADINGS, PATIENT_HEADINGS, dicom_patient, group_rows, label_rows
 from clinvqa.data.reviews.image_lists import listed_images
 from clinvqa.data.splits import SHARES
 from clinvqa.data.table import OTHER, Splits, to_frame
 from clinvqa.data.tables.records import heading_key
+from clinvqa.processing.images import split_frame
 
 logger = logging.getLogger(__name__)
 ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")  # what a spreadsheet makes of a long number in a CSV file
@@ -22,24 +25,20 @@ def place_reviews(reviews: pd.DataFrame, splits: Splits, args: DataArguments) ->
     """The reviews with their `picture`, `subject` and `group`, and with `held_out`."""
     first = splits.rows
     new = pd.concat([_aligned(rows, splits) for rows in (reviews, *_listings(reviews, splits, args))])
+    images, _ = check_images([*first["image"].unique(), *new["image"]], args.cache_dir)
+    new = _with_dicom_patients(new, first, images)
     if args.split_by:  # it overrules what any table says about splits
         new = new.assign(split="")
     rows = pd.concat([first, new], ignore_index=True)
     rows = rows.fillna({column: "" for column in rows.columns if column.startswith(OTHER)})
     rows = rows.assign(group=_named_groups(rows, splits))
-    rows, _ = label_rows(rows, check_images(rows["image"].unique().tolist(), args.cache_dir)[0])
+    rows, _ = label_rows(rows, images)
     rows = group_rows(rows, by_image=args.split_by == "image")
 
     held_out = rows[rows["split"].isin(list(SHARES))]
     own = rows[len(first) : len(first) + len(reviews)].set_axis(reviews.index)
-    nameless = ~own["group"].isin(rows["group"][rows["subject"] != ""])
-    if nameless.any() and "group" in splits.headings and args.split_by != "image":
-        logger.warning(
-            'Reviews without a "%s": %s. They may be of held-out patients, and flatter the test figures. '
-            "Add that column to the sheet, or give `clinvqa predict` a table that has it.",
-            splits.headings["group"],
-            nameless.sum(),
-        )
+    if "group" in splits.headings and args.split_by != "image":
+        _warn_of_nameless(own, rows, splits)
     # The dataset's rows keep their labels, and a review takes those of the rows that it is tied to.
     tied = first[["group", "subject"]].groupby(rows["group"][: len(first)].to_numpy()).first()
     return own.assign(
@@ -60,10 +59,35 @@ def rounded_identifiers(reviews: pd.DataFrame, splits: Splits) -> dict[int, str]
     }
 
 
+def _warn_of_nameless(reviews: pd.DataFrame, rows: pd.DataFrame, splits: Splits) -> None:
+    named = (rows[[column for column in splits.rows.columns if _is_tie(column, splits)]] != "").any(axis="columns")
+    if DICOM_TIE in splits.ties:
+        named |= rows["subject"] != ""
+    if count := (~reviews["group"].isin(rows["group"][named])).sum():
+        logger.warning(
+            'Reviews without a "%s": %s. They may be of held-out patients, and flatter the test figures. '
+            "Add that column to the sheet, or give `clinvqa predict` a table that has it.",
+            splits.headings["group"],
+            count,
+        )
+
+
+def _with_dicom_patients(rows: pd.DataFrame, first: pd.DataFrame, images: Mapping[str, CheckedImage]) -> pd.DataFrame:
+    """A header may name a patient whom the dataset names in a column, as when its images were exported as PNG."""
+    for column in first.columns:
+        if column.startswith(OTHER) and _role(column) == "patient":
+            known = {_unpadded(cell).casefold(): cell for cell in first[column].unique() if cell}
+            headers = [dicom_patient(split_frame(image)[0]) if images[image].dicom else "" for image in rows["image"]]
+            found = [known.get(_unpadded(header).casefold(), "") for header in headers]
+            given = rows[column].fillna("") if column in rows else [""] * len(rows)
+            rows = rows.assign(**{column: [cell or patient for cell, patient in zip(given, found, strict=True)]})
+    return rows
+
+
 def _listings(reviews: pd.DataFrame, splits: Splits, args: DataArguments) -> list[pd.DataFrame]:
     """The dataset's table may name the patient of an image that it has no label for."""
     unknown = set(reviews["image"]) - set(splits.rows["image"].unique())
-    if not (unknown and splits.headings):
+    if not (unknown and "labels" in splits.headings):
         return []
     listed = [row for row in listed_images(args) if row.image in unknown]
     return [to_frame(listed)] if listed else []

@@ -70,11 +70,10 @@ def read_sheet(sheet: Any, args: DataArguments) -> Corpus:
     rows = list(to_rows(table, _reviewed(table, columns), args))
     if not rows:
         raise InputError(f'{table.name}: no row is reviewed. Write the right answers in the column "{REVIEWED}".')
-    if args.image_dir:
-        rows = with_moved_images(rows, args.image_dir)
-    if not isinstance(sheet, pd.DataFrame):
-        rows = with_moved_images(rows, str(table.beside))
-    rows = _with_checked_images(rows, args.cache_dir)
+    folders = filter(None, [args.image_dir, None if isinstance(sheet, pd.DataFrame) else str(table.beside)])
+    searches = [with_moved_images(rows, folder) for folder in folders] or [rows]
+    checked = zip(*(_with_checked_images(found, args.cache_dir) for found in searches), strict=True)
+    rows = [max(tries, key=lambda row: (ImageFinder.exists(row.image), not row.fault)) for tries in checked]
     return Corpus(Source(Path(table.name).stem), rows, grouped_by(args), headings=table.headings(columns[:-1]))
 
 

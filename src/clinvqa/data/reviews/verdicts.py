@@ -73,8 +73,9 @@ def possible_values(claim: Claim, answer: str) -> dict[str, set[str]]:
     named |= {label_key(option.name): list(option.values) for option in claim.options}
     if values := named.get(key) or (fact.is_yes_no and truth and [truth]):
         return {fact.name: set(values)}
-    fitting = [option.name for option in claim.options] or YES_NO
-    raise InputError(f'"{answer[:60]}" is no answer to this question, which has: {", ".join(fitting[:ANSWERS_SHOWN])}')
+    fitting = ", ".join([option.name for option in claim.options[:ANSWERS_SHOWN]] or YES_NO)
+    advice = "" if claim.terms or fact.is_yes_no else " (name a new value in the facts file)"
+    raise InputError(f'"{answer[:60]}" is no answer to this question, which has: {fitting}{advice}')
 
 
 def _claim_reader(facts: Sequence[Fact]) -> Callable[[str], Claim | None]:

@@ -14,7 +14,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.cell.rich_text import CellRichText
 from openpyxl.drawing.image import Image as Drawing
 from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
-from openpyxl.styles import Alignment, Font, NamedStyle, PatternFill
+from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -64,7 +64,11 @@ def as_workbook(sheet: pd.DataFrame, choices: Mapping[str, Sequence[str]]) -> by
 
 def _add_styles(book: Workbook) -> None:
     """In a cell of the format "@", what is typed stays text: 1/2 is no date, and 007 no number."""
-    common = {"font": Font("Calibri", 11), "alignment": Alignment(vertical="center", wrap_text=True)}
+    common = {
+        "font": Font("Calibri", 11),
+        "alignment": Alignment("left", "center", wrap_text=True),
+        "border": Border(bottom=Side("thin", "999999")),
+    }
     book.add_named_style(NamedStyle("heading", Font("Calibri", 11, bold=True), number_format="@"))
     book.add_named_style(NamedStyle("text", number_format="@", **common))
     book.add_named_style(NamedStyle("review", number_format="@", fill=PatternFill("solid", "FFF6CC"), **common))
