@@ -51,6 +51,14 @@ def try_auroc(random: np.random.Generator, groups: np.ndarray, shared: float, le
     return {"AUROC: coverage": low <= level <= high, "AUROC: width": high - low}
 
 
+def try_hidden_cases(random: np.random.Generator, groups: np.ndarray, shared: float, level: float) -> dict[str, float]:
+    """Most patients' cases are plain to see, and the others' look just like controls."""
+    truth = groups < 0.3 * (groups[-1] + 1)
+    plain = truth & (random.random(groups[-1] + 1)[groups] < 2 * level - 1)
+    _, low, high = auroc(truth, difficulty(random, groups, shared) + 100 * plain, groups)
+    return {"AUROC with hidden cases: coverage": low <= level <= high}
+
+
 def changes(random: np.random.Generator, groups: np.ndarray, shared: float, before: float, after: float) -> np.ndarray:
     """From one model to another, with those accuracies. They share half of each question's difficulty."""
     common = difficulty(random, groups, shared)
@@ -79,7 +87,9 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=2000, help="How many test sets are simulated for each cell.")
     draws, cells = parser.parse_args().draws, {}
     for cell in product(DESIGNS, GROUPS, LEVELS):
-        trials = [try_accuracy, try_auroc, try_equals, *([try_gain] if cell[-1] == LEVEL_OF_GAIN else [])]
+        trials = [try_accuracy, try_auroc, try_hidden_cases, try_equals]
+        if cell[-1] == LEVEL_OF_GAIN:
+            trials.append(try_gain)
         cells[cell] = {name: share for trial in trials for name, share in simulate(trial, *cell, draws).items()}
     table = 100 * pd.DataFrame(cells).T.rename_axis(["design", "groups", "true figure"])
     for name, column in table.items():

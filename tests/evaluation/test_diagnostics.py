@@ -61,7 +61,7 @@ def test_what_cannot_be_counted_is_absent_and_a_missed_rare_class_is_named():
     assert np.isfinite(list(figures.values())).all()
     text = summary({"test": evaluation})
     assert "misses most cases of Melanoma: it finds 0 of 2" in text
-    assert "only 10.0% of the images" in text
+    assert "Accuracy hides what happens to a rare class" in text
     assert "cases of naevus" not in text
 
 

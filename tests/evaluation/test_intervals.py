@@ -74,5 +74,6 @@ def test_intervals_hold_in_a_simulation(cell):
 
     assert simulate("try_accuracy", 1000)["accuracy: coverage"] >= 0.93
     assert simulate("try_auroc", 300)["AUROC: coverage"] >= 0.93
+    assert simulate("try_hidden_cases", 500)["AUROC with hidden cases: coverage"] >= 0.93
     assert simulate("try_equals", 1000)["compare: false alarms"] <= 0.07
     assert simulate("try_gain", 200)["difference: coverage"] >= 0.93

@@ -37,8 +37,8 @@ def make_rows(folder, count=24, **columns):
     return pd.DataFrame({name: [cells[row % len(cells)] for row in range(count)] for name, cells in columns.items()})
 
 
-def make_run(rows, splits=("validation", "test"), **fields):
+def make_run(rows, splits=("validation", "test"), facts=(), **fields):
     train = pd.DataFrame({"question": QUESTIONS, "answers": [["yes"]] * len(QUESTIONS)})
-    evaluation = evaluate_rows(rows, ANSWERS, train, ["no"] * len(rows))
+    evaluation = evaluate_rows(rows, ANSWERS, train, ["no"] * len(rows), facts)
     defaults = {"name": "someone/model", "source": SOURCE, "command": "clinvqa train --dataset DATASET"}
     return Run(evaluations=dict.fromkeys(splits, evaluation), **{**defaults, "history": HISTORY, **fields})

@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 from runs import AWKWARD, make_rows, make_run
 from tiny import tiny_model
 
+from clinvqa.configuration.facts import Fact
 from clinvqa.data.table import Source
 from clinvqa.reporting.card import model_card
 
@@ -32,6 +33,18 @@ def test_nothing_of_a_private_dataset_is_told(tmp_path):
     assert "| presence |" in card
     for secret in ("roe", str(tmp_path).lower(), ".png"):
         assert secret not in card.lower()
+
+
+def test_diagnostic_figures_name_only_what_the_config_names(tmp_path):
+    known = {"name": "side", "question": "Which side?", "values": ["left", "right"]}
+    answers = [["left"], ["right"], ["Roe's side"], ["yes"], ["no"]]
+    rows = make_rows(tmp_path, 40, question=["Has Ms Roe a cyst?"], answers=answers, fact=["side"] * 3 + [""] * 2)
+    run = make_run(rows, facts=[Fact(**known | {"values": ["left", "right", "Roe's side"]})])
+    assert len(run.evaluations["test"].diagnoses) == 4
+    card = model_card(run, tiny_model(facts=[known]).config)
+    assert "| right | 0.0% (0 of 8;" in card
+    assert "misses most cases of right" in card
+    assert "roe" not in card.lower()
 
 
 @pytest.mark.parametrize("text", AWKWARD)

@@ -65,7 +65,7 @@ class Examiner:
         return list(merged.values())
 
     def answers(self, collator: Collator, images: list[Example], readings: list[Reading]) -> list[tuple]:
-        answers = {}
+        answers: dict[int, tuple] = {}
         for places in self.batches(images):
             some = [readings[place] for place in places]
             logits, features, index = self.run(collator, asked([images[place] for place in places], some))

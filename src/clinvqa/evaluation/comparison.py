@@ -86,8 +86,9 @@ def difference(
 ) -> Difference:
     a, b = first.to_numpy(float), second.to_numpy(float)
     shares = np.ones(len(a)) if weights is None else weights.to_numpy(float)
+    before, after = (float(np.average(hits, weights=shares)) for hits in (a, b))
     change, p_value = paired_difference(b - a, shares, groups), paired_p_value(b - a, shares, groups)
-    return Difference(title, len(a), *(float(np.average(hits, weights=shares)) for hits in (a, b)), *change, p_value)
+    return Difference(title, len(a), before, after, *change, p_value)
 
 
 def table_row(found: Difference, width: int) -> str:

@@ -30,7 +30,8 @@ class Estimate(NamedTuple):
 
 def proportion(hits: np.ndarray, groups: ArrayLike) -> Estimate:
     """The share of the rows that are hits. `groups` names each row's patient."""
-    return estimate(hits.mean(), *totals(groups, hits, np.ones(len(hits))))
+    right, sizes = totals(groups, hits, np.ones(len(hits)))
+    return estimate(hits.mean(), right, sizes)
 
 
 def auroc(truth: np.ndarray, scores: np.ndarray, groups: ArrayLike) -> Estimate:
@@ -43,7 +44,8 @@ def auroc(truth: np.ndarray, scores: np.ndarray, groups: ArrayLike) -> Estimate:
     deviations = (placements - area) / np.where(truth, cases, controls)
     deviations, *shares = totals(groups, deviations, truth / cases, ~truth / controls)
     sizes = max(shares, key=lambda share: share @ share)  # one more patient matters most to the class that has fewer
-    return estimate(area, area * sizes + deviations, sizes)
+    # A case that the model cannot tell from the controls still outscores half of them, so it costs half a patient.
+    return estimate(area, area * sizes + deviations, sizes, doubt=0.5)
 
 
 def paired_difference(changes: np.ndarray, weights: np.ndarray, groups: ArrayLike) -> Estimate:
@@ -63,17 +65,17 @@ def totals(groups: ArrayLike, *columns: np.ndarray) -> list[np.ndarray]:
     return [np.bincount(members, column) for column in columns]
 
 
-def estimate(value: float, hits: np.ndarray, sizes: np.ndarray) -> Estimate:
-    low, short = (betaincinv(*doubting_beta(part, sizes), TAIL).round(12) for part in (hits, sizes - hits))
+def estimate(value: float, hits: np.ndarray, sizes: np.ndarray, doubt: float = 1) -> Estimate:
+    low, short = (betaincinv(*doubting_beta(part, sizes, doubt), TAIL).round(12) for part in (hits, sizes - hits))
     return Estimate(float(value), float(low), float(1 - short))
 
 
-def doubting_beta(hits: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
-    """The beta distribution of the share of hits, given one more patient who has none."""
+def doubting_beta(hits: np.ndarray, sizes: np.ndarray, doubt: float = 1) -> tuple[float, float]:
+    """The beta distribution of the share of hits, given one more patient who has none, of weight `doubt`."""
     if hits.sum() < NOTHING:
         return NOTHING, 1
     typical = sizes @ sizes / sizes.sum()  # the size of the patient whom a random row belongs to
-    hits, sizes = np.append(hits, 0), np.append(sizes, typical)
+    hits, sizes = np.append(hits, 0), np.append(sizes, doubt * typical)
     share = hits.sum() / sizes.sum()
     worth = share * (1 - share) * sizes.sum() ** 2 / np.square(hits - share * sizes).sum()
     return worth * share, worth * (1 - share)

@@ -97,22 +97,18 @@ def misses(diagnoses: Sequence[Diagnosis]) -> list[str]:
     sides += [(found, "specificity") for found in diagnoses if not found.target.fact]  # the rare answer may be "no"
     missed = [(found, figure) for found, figure in sides if 2 * found.counts[figure][0] < found.counts[figure][1]]
     missed.sort(key=lambda side: -side[0].counts[side[1]][1])
-    sentences = [miss(*side) for side in missed[:MISSES_SHOWN]]
+    sentences = [
+        f"The model misses most cases of {subject(found, figure)}: it finds {counts(found, figure)} "
+        f"(95% interval {interval(figure, found.estimates[figure])})."
+        for found, figure in missed[:MISSES_SHOWN]
+    ]
     if rest := missed[MISSES_SHOWN:]:
         names = ", ".join(subject(*side) for side in rest[:MISSES_SHOWN])
         more = f" and {len(rest) - MISSES_SHOWN:,} more" if len(rest) > MISSES_SHOWN else ""
         sentences.append(f"It also misses most cases of {names}{more}.")
+    if any(found.counts[figure][1] < RARE * len(found.target.cases) for found, figure in missed):
+        sentences[-1] += " Accuracy hides what happens to a rare class."
     return sentences
-
-
-def miss(found: Diagnosis, figure: str) -> str:
-    sentence = (
-        f"The model misses most cases of {subject(found, figure)}: it finds {counts(found, figure)} "
-        f"(95% interval {interval(figure, found.estimates[figure])})."
-    )
-    if (share := found.counts[figure][1] / len(found.target.cases)) < RARE:
-        sentence += f" Accuracy hides this, since they are only {share:.1%} of the images."
-    return sentence
 
 
 def subject(found: Diagnosis, figure: str) -> str:
@@ -130,8 +126,8 @@ def operating_points(diagnoses: Sequence[Diagnosis], split: str) -> list[str]:
             continue
         figure, title = point["figure"], shorten(found.target.title, 60)
         sentences.append(
-            f"The model answers {title} above a probability of {point['threshold']:.3g}, which was chosen on "
-            f"validation data for a {figure} of {100 * point['target']:g}%."
+            f"The model answers {title} when its probability is above {point['threshold']:.3g}, whichever answer is "
+            f"likeliest. That point was chosen on validation data for a {figure} of {100 * point['target']:g}%."
         )
         reached = [
             f"{name} of {in_full(found, name)}" for name in ("sensitivity", "specificity") if name in found.estimates

@@ -75,7 +75,8 @@ def verdict(evaluation: Evaluation) -> str:
     found = diagnostics.leading(evaluation.diagnoses)
     if found and found.target.fact and "auroc" in found.estimates and found.estimates["auroc"].low > 0.5:
         return (
-            f"Guessing without the right image reaches {blind:.1%}. The model's accuracy is not clearly above that, "
+            f"Guessing without the right image reaches {blind:.1%}. The model's accuracy is "
+            f"{'below' if figures['accuracy_high'] < blind else 'not clearly above'} that, "
             "though its AUROC shows that it reads the image."
         )
     return (

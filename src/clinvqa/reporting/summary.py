@@ -32,9 +32,9 @@ def summary(evaluations: dict[str, Evaluation]) -> str:
                 lines.append(f"  In use it would decline {figures['declined']:.1%}; their forced answers count here")
     if not evaluations:
         return ""
-    split, evaluation = [*evaluations.items()][-1]
-    lines += clinical_lines(evaluation, split)
-    rows = evaluation.rows.sample(frac=1, random_state=0).drop_duplicates("question")
+    if scored := [split for split, evaluation in evaluations.items() if "accuracy" in evaluation.overall]:
+        lines += clinical_lines(evaluations[scored[-1]], scored[-1])
+    rows = [*evaluations.values()][-1].rows.sample(frac=1, random_state=0).drop_duplicates("question")
     for row in rows.head(EXAMPLES).itertuples():
         notes = [] if isnan(row.score) else [f"score {row.score:.2f}"]
         notes += [f"expected: {answer}" for answer in row.answers[:1]]

@@ -106,9 +106,9 @@ def joined_groups(first: pd.Series, second: pd.Series) -> np.ndarray:
 
 
 def facts_of(rows: pd.DataFrame, known: list[Fact]) -> list[Fact]:
-    """The rows give each fact's values. Only a model knows its groups and its title."""
+    """The rows name the facts and their values. Only a model knows the groups and the titles."""
     facts = []
     for name, answers in rows[rows["fact"] != ""].groupby("fact")["answer"]:
         model = next((fact for fact in reversed(known) if fact.name == name), Fact(name, "", []))
-        facts.append(Fact(name, "", sorted(set(answers)), model.groups, names=model.names))
+        facts.append(Fact(name, "", sorted({*answers, *model.values}), model.groups, names=model.names))
     return facts

@@ -49,7 +49,7 @@ def fact_targets(rows: pd.DataFrame, fact: Fact) -> Iterator[Target]:
 def question_targets(rows: pd.DataFrame) -> Iterator[Target]:
     keys = rows["question"].map({text: as_key(normalize_answer(text).rstrip("?")) for text in set(rows["question"])})
     closed = rows["answer"].isin(YES_NO)
-    counts = pd.crosstab(keys[closed], rows["answer"][closed]).reindex(columns=YES_NO, fill_value=0)
+    counts = pd.DataFrame({answer: rows["answer"] == answer for answer in YES_NO}).groupby(keys).sum()
     enough = closed & keys.isin(counts.index[counts.min(axis=1) >= MIN_CASES])
     for key, asked in rows[enough].groupby(keys[enough]):
         found = cases(asked, read_probabilities(asked), ["yes"])

@@ -120,3 +120,12 @@ def test_what_cannot_work_is_refused_before_training(learn, lesions, monkeypatch
         learn(lesions.query("dx != 'mel' or split != 'validation'"), operating_point="mel sensitivity 0.9")
     with pytest.raises(clinvqa.InputError, match=r'no further column "sex".*Ward, age'):
         learn(subgroups="sex")
+
+
+def test_a_free_form_yes_no_question_gets_the_probability_of_yes(trained):
+    rows = pd.read_csv(trained / "predictions.csv")
+    closed = rows[rows["question"] == "is there a lesion?"]
+    shares = pd.DataFrame(map(json.loads, closed["probabilities"]))
+    assert shares.idxmax(axis=1).tolist() == closed["prediction"].str.lower().tolist()
+    assert shares.sum(axis=1).tolist() == pytest.approx([1] * 5)
+    assert rows.drop(closed.index)["probabilities"].isna().all()
