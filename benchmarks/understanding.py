@@ -79,7 +79,12 @@ def ask_about(vqa, fact: str, section: str, images: list[str], truths: list[str]
             asked = [known.question, known.question, *pair, *pair[::-1], known.question]
         else:
             claims = [fill(plain, true), fill(plain, false), fill(negated, true), fill(negated, false)]
-            asked = [known.question, rng.choice(templates["open"]), *claims, fill(either, *rng.sample([true, false], 2))]
+            asked = [
+                known.question,
+                rng.choice(templates["open"]),
+                *claims,
+                fill(either, *rng.sample([true, false], 2)),
+            ]
         own, reworded, *claimed, chosen = (answers[0]["answer"] for answers in vqa(image, asked))
         outcomes["open question"].append(own == truth)
         outcomes["open, reworded"].append(reworded == truth)
@@ -116,7 +121,7 @@ def packaged(data: Path, folder: Path) -> Figures:
     held_out = labels[labels["split"] != "train"]
     results = {name: defaultdict(list) for name in vqa.reader.facts}
     for row in held_out.to_dict("records"):
-        for name, fact in vqa.reader.facts.items():
+        for name in vqa.reader.facts:
             if row[name]:
                 truth = FACTS[name]["values"][row[name]][0]
                 for kind, outcomes in ask_about(vqa, name, name, [row["image"]], [truth]).items():
@@ -153,7 +158,10 @@ def added_time(data: Path, folder: Path) -> Figures:
             side(image, "Was this taken in the axial plane?")
             taken.append(time.perf_counter() - start)
     ours, without = map(statistics.median, times)
-    yield "added time of a first answer", f"{ours / without - 1:.1%} ({1000 * ours:.0f} ms against {1000 * without:.0f})"
+    yield (
+        "added time of a first answer",
+        f"{ours / without - 1:.1%} ({1000 * ours:.0f} ms against {1000 * without:.0f})",
+    )
 
 
 def ham10000(data: Path, folder: Path) -> Figures:
@@ -161,7 +169,9 @@ def ham10000(data: Path, folder: Path) -> Figures:
     flags = {"image_dir": data / "ham10000" / "images", "overwrite_output_dir": True, "num_train_epochs": 10}
     for title, facts in {"with a facts file": {"facts": HAM_FACTS}, "without": {"label_columns": ["dx"]}}.items():
         run = clinvqa.train(table, output_dir=folder / "ham10000", **flags, **facts)
-        outcomes = ask_about(run.pipeline, "dx", "diagnosis", *(run.predictions[key].tolist() for key in ("image", "answer")))
+        outcomes = ask_about(
+            run.pipeline, "dx", "diagnosis", *(run.predictions[key].tolist() for key in ("image", "answer"))
+        )
         yield from ((f"HAM10000 {title}: {kind}", share(results)) for kind, results in outcomes.items())
 
 

@@ -33,6 +33,7 @@ class Claim:
     options: list[Term] = field(default_factory=list)
     terms: list[Term] = field(default_factory=list)
     given: list[Term] = field(default_factory=list)  # what the question takes for granted: "this MRI"
+    names_its_fact: bool = True  # "What is this?" does not
 
     @property
     def facts(self) -> list[Fact]:

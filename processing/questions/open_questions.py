@@ -1,10 +1,24 @@
 """Questions that ask for a fact's value: "Which scanner made this?"."""
 
 import re
+from dataclasses import replace
 
 from ...configuration.facts import Fact
 from .claims import NOT_TRAINED, ONE_THING, Claim, NotUnderstood, open_claim
-from .lexicon import ASKING, AUXILIARIES, FILLERS, IMAGE, KIND, MAKING, NAMING, POINTING, TELLING
+from .lexicon import (
+    ASKING,
+    AUXILIARIES,
+    FILLERS,
+    IMAGE,
+    KIND,
+    MAKING,
+    NAMING,
+    OPINIONS,
+    POINTING,
+    SHOWING,
+    TELLING,
+    THINGS,
+)
 from .medical import DIAGNOSIS, MODALITY, PLANE, REGION, SUBJECTS, TOPIC_WORDS, TOPICS
 from .names import Names
 from .sentences import Sentence, names_value
@@ -31,7 +45,9 @@ def has_question_word(words: list[str]) -> bool:
         if word not in ASKING:
             continue
         in_yes_no = words[0] in ("is", "was", "are", "does") and (TELLING | {","}).isdisjoint(words[:place])
-        is_subject = " ".join(words[place : place + 2]) in ("what i", "what we", "what they") and names_value(words[place:])
+        is_subject = " ".join(words[place : place + 2]) in ("what i", "what we", "what they") and names_value(
+            words[place:]
+        )
         if not (in_yes_no or is_subject or words[place - 1 : place] == ["that"]):
             return True
     return False
@@ -54,7 +70,7 @@ def read_open(sentence: Sentence, names: Names) -> Claim:
     given = [run for run in sentence.runs if run.fact != fact or run.text not in SUBJECTS]  # "What is this mole?"
     if any(run.fact == fact for run in given):  # "Which part of the spine …?"
         raise NotUnderstood(NOT_TRAINED)
-    return open_claim(fact, [run.union for run in given])
+    return replace(open_claim(fact, [run.union for run in given]), names_its_fact=bool(sentence.cued))
 
 
 def asked_facts(sentence: Sentence, names: Names) -> list[Fact]:
@@ -73,9 +89,20 @@ def asked_facts(sentence: Sentence, names: Names) -> list[Fact]:
         return []
     if asks_how_made(sentence):
         return names.facts_on(MODALITY)
-    if sentence.has(ASKING | NAMING | KIND) and sentence.has(IMAGE | SUBJECTS | POINTING):  # "What is this?"
+    if asks_what_it_is(sentence, names):
         return names.facts_on(DIAGNOSIS) or names.only_fact()
     return []
+
+
+def asks_what_it_is(sentence: Sentence, names: Names) -> bool:
+    """As "What is this?" does, and as "What is the name of the patient?" does not."""
+    words = (
+        set(sentence.words)
+        - names.own_words
+        - ({"patient"} if sentence.has({"have", "has", "got", *SUBJECTS}) else set())
+    )
+    is_plain = words.isdisjoint(THINGS - IMAGE - KIND - SUBJECTS - OPINIONS - SHOWING - NAMING - TELLING)
+    return is_plain and sentence.has(ASKING | NAMING | KIND) and sentence.has(IMAGE | SUBJECTS | POINTING)
 
 
 def asks_how_made(sentence: Sentence) -> bool:

@@ -60,6 +60,8 @@ class Reader:
                 return self.read_free_form(question)
             topics = ", ".join(fact.title for fact in self.facts.values())
             return self.as_it_stands(question, f"{error} It can be asked about: {topics}.")
+        if not claim.names_its_fact and gist_of(question).key in self.gists:
+            return self.read_free_form(question)
         return FactReading(claim, self.needs(claim), self.value_ids)
 
     def needs(self, claim: Claim) -> list[tuple[Fact, Term]]:

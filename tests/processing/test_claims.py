@@ -121,6 +121,8 @@ def test_a_wording_gets_the_answer_that_follows_from_the_belief(vqa, question, a
         ("Melanoma or cancer?", "overlap"),
         ("What is the plane of this MRI?", 'assumes MRI, but the model reads the modality as "CT"'),
         ("Is this T2-weighted?", "cannot tell the weighting"),
+        ("What is the name of the patient in this image?", "not trained"),
+        ("Which instrument is at the centre of the image?", "not trained"),
         ("???", "not trained"),
     ],
 )

@@ -40,7 +40,9 @@ def test_a_dataframe_becomes_a_saved_model_and_its_figures(frame, quickly, works
     assert list(run.predictions) == list(saved)
     assert run.predictions["score"].tolist() == pytest.approx(saved["score"].tolist())
     row = run.predictions.iloc[0]
-    assert run.pipeline(row["image"], row["question"], decline=False)[0]["score"] == pytest.approx(row["score"], abs=1e-3)
+    assert run.pipeline(row["image"], row["question"], decline=False)[0]["score"] == pytest.approx(
+        row["score"], abs=1e-3
+    )
     assert run.pipeline.model.config.product_size is None
     assert capsys.readouterr().out == ""
     card = (folder / "README.md").read_text()
