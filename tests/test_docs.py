@@ -1,11 +1,13 @@
 """Runs the manual's Python examples and `clinvqa` commands, on the real default backbones and a few questions."""
 
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
 import av
+import pandas as pd
 import pytest
 from PIL import Image
 from pydicom.examples import ct
@@ -16,6 +18,7 @@ from clinvqa.data.readers.phantom import lesion_boxes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 BRIEFLY = ["--max_steps", "1", "--overwrite_output_dir"]
 FEW = ["--max_train_samples", "32", "--max_eval_samples", "2", "--max_predict_samples", "2"]
 SHORTENING = {"train": BRIEFLY + FEW, "sweep": BRIEFLY + FEW, "pretrain": BRIEFLY, "evaluate": FEW[2:]}
@@ -59,9 +62,9 @@ def examples(page):
             )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if list(examples(page))], ids=lambda page: page.name)
-def test_the_examples_run(page, desk, monkeypatch):
-    monkeypatch.chdir(desk)
+def run_examples(page):
+    for name, content in re.findall(r"^```yaml\n# (\w+\.yaml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        Path(name).write_text(content)
     for example in examples(page):
         if isinstance(example, str):
             exec(example, {})
@@ -70,6 +73,30 @@ def test_the_examples_run(page, desk, monkeypatch):
         main(example + ([] if "--predictions_file" in example else brief))
         if "--output_dir" in example:
             assert any(Path(example[example.index("--output_dir") + 1]).iterdir())
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if list(examples(page)) and page != TUTORIAL], ids=lambda page: page.name
+)
+def test_the_examples_run(page, desk, monkeypatch):
+    monkeypatch.chdir(desk)
+    run_examples(page)
+
+
+def test_the_tutorial_runs(tmp_path, monkeypatch, capsys):
+    """On drawn images in the layout of HAM10000, whose licence keeps its own out of the project."""
+    monkeypatch.chdir(tmp_path)
+    Path("ham10000/images").mkdir(parents=True)
+    diagnoses = ["nv", "mel", "bkl", "bcc", "akiec", "vasc", "df"]
+    rows = [(f"HAM_{n // 2}", f"ISIC_{n}", diagnoses[n // 2 % 7], 30 + n // 4, "female") for n in range(126)]
+    table = pd.DataFrame(rows, columns=["lesion_id", "image_id", "dx", "age", "sex"])
+    table.to_csv("ham10000/metadata.csv", index=False)
+    for number, name in enumerate(table["image_id"]):
+        tiny_image(number).save(f"ham10000/images/{name}.jpg")
+    run_examples(TUTORIAL)
+    first, second = (json.loads(Path("out", run, "all_results.json").read_text()) for run in ("first", "second"))
+    assert first["train_samples"] < second["train_samples"] < first["train_samples"] + len(pd.read_csv("new.csv"))
+    assert "B - A" in capsys.readouterr().out
 
 
 def test_the_map_of_the_source_names_what_exists():
