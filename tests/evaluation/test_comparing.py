@@ -96,3 +96,8 @@ def test_the_users_columns_are_kept_and_replace_none_of_the_runs(tmp_path):
     saved(run_with(3, **{"other:sex": "f", "other:Score": "7", "other:=1+1": "x"}), tmp_path)
     rows = pd.read_csv(tmp_path / "predictions.csv")
     assert rows.iloc[0, -3:].to_dict() == {"sex": "f", "other:Score": 7, "'=1+1": "x"}
+
+
+def test_a_yes_no_label_is_compared_once():
+    run = run_with(0, answers=[["yes"], ["no"]] * 20, prediction="yes", fact="ulcer")
+    assert list(clinvqa.compare(run, run).differences)[2:] == ["ulcer_yes_sensitivity", "ulcer_yes_specificity"]

@@ -73,6 +73,8 @@ def compare_rows(first: pd.DataFrame, second: pd.DataFrame, facts: Sequence[Fact
         "balanced_accuracy": difference("Balanced accuracy", *right, groups, 1 / answers.map(answers.value_counts())),
     }
     for one, other in zip(find_targets(first, facts), find_targets(second, facts), strict=True):
+        if one.is_absence:
+            continue
         for figure, truth in (("sensitivity", True), ("specificity", False)):
             if (among := one.cases["truth"] == truth).any():
                 a, b = (target.cases["called"][among] == truth for target in (one, other))

@@ -33,12 +33,7 @@ class Section:
 
 
 def worth_showing(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:
-    """Without a finding's absence, whose figures only mirror those of its presence."""
-
-    def mirrors(found: Diagnosis) -> bool:
-        return bool(found.target.fact and found.target.fact.is_yes_no and found.target.name == "no")
-
-    return [found for found in diagnoses if found.point or not mirrors(found)]
+    return [found for found in diagnoses if found.point or not found.target.is_absence]
 
 
 def leading(diagnoses: Sequence[Diagnosis]) -> Diagnosis | None:

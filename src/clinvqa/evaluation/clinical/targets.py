@@ -22,6 +22,11 @@ class Target:
     cases: pd.DataFrame
 
     @property
+    def is_absence(self) -> bool:
+        """Whether it is the "no" of a yes/no label, whose figures only mirror those of the "yes"."""
+        return bool(self.fact and self.fact.is_yes_no and self.name == "no")
+
+    @property
     def title(self) -> str:
         if self.fact and self.fact.is_yes_no:
             return self.fact.title if self.name == "yes" else f"no {self.fact.title}"
