@@ -18,11 +18,17 @@ from .words import words_of
 Form = Literal["closed", "open", "other"]
 EMPTY_WORDS = (GRAMMAR | IMAGE | MAKING | BEING_THERE | {"tell", "think", "say", "evidence", "sign", "signs"}) - {"not"}
 EMPTY_WORDS -= ASKING
-GENERAL_WORDS = FILLERS | TALK | ASKING | {"not"}
+GENERAL_WORDS = FILLERS | TALK | ASKING | AUXILIARIES | {"not"}
 SAME_WORDS = {"which": "what", "non": "not", **dict.fromkeys(KIND, "kind")}
 PARTNERS = {word: other for pair in OPPOSITES | CONTRARIES for word, other in permutations(pair.split("/"))}
 SAME_ANSWER = "The model answers this question and its opposite alike, so it does not tell them apart."
 TIE = 0.002
+WHOLE_IMAGE = dict.fromkeys(["normal", "healthy", "unremarkable"], "Is this image normal?")
+WHOLE_IMAGE |= dict.fromkeys(
+    ["abnormal", "abnormality", "abnormalities", "pathology", "pathologic", "pathological"]
+    + [f"{thing} {state}" for thing in ("anything", "something") for state in ("wrong", "abnormal")],
+    "Is this image abnormal?",
+)
 EXHAUSTIVE = {word for pair in OPPOSITES for word in pair.split("/")}
 
 
@@ -39,13 +45,22 @@ class Gist:
 
     @property
     def topical_words(self) -> list[str]:
-        return [word for word in self.words if word not in GENERAL_WORDS]
+        """Its words that are no general English or, where it has none, the others."""
+        special = [word for word in self.words if word not in GENERAL_WORDS]
+        return special or [word for word in self.words if word not in ASKING | AUXILIARIES | {"not", "patient"}]
 
 
 def gist_of(question: str) -> Gist:
     words = in_plain_words(words_of(question)).split()
     kept = (SAME_WORDS.get(word, word) for word in words if word not in EMPTY_WORDS)
     return Gist(form_of(question, words), tuple(kept))
+
+
+def usual_wording(question: str) -> str:
+    """One wording for all that ask whether the image as a whole is normal, and one for their opposite."""
+    words = [word for word in words_of(question) if word not in EMPTY_WORDS]
+    is_yes_no = form_of(question, words_of(question)) == "closed"
+    return WHOLE_IMAGE.get(" ".join(words), question) if is_yes_no else question
 
 
 def form_of(question: str, words: list[str]) -> Form:

@@ -10,7 +10,7 @@ from ..answers import normalize_answer
 from ..replies import Reading
 from .beliefs import FactReading
 from .claims import NOT_TRAINED, Claim, NotUnderstood, Term, unknown_word
-from .free_form import Gist, OpposedReading, PlainReading, gist_of, opposite_of, word_key
+from .free_form import Gist, OpposedReading, PlainReading, gist_of, opposite_of, usual_wording, word_key
 from .names import Names
 from .parser import read_claim
 
@@ -77,6 +77,8 @@ class Reader:
     def read_free_form(self, question: str) -> Reading:
         if self.wordings is None:
             return self.as_it_stands(question)
+        if not self.objection(gist_of(usual_wording(question))):
+            question = usual_wording(question)
         gist = gist_of(question)
         plain = PlainReading(question, self.answers, self.fitting(gist, self.wordings), self.objection(gist))
         opposite = opposite_of(question)
@@ -95,9 +97,6 @@ class Reader:
     def new_words(self, gist: Gist) -> list[str]:
         return [word for word in gist.topical_words if word_key(word) not in self.words]
 
-    def novelty(self, gist: Gist) -> float:
-        return len(self.new_words(gist)) / len(gist.topical_words) if gist.topical_words else 1
-
     def objection(self, gist: Gist) -> str:
         if self.wordings is None or gist.key in self.gists:
             return ""
@@ -105,8 +104,11 @@ class Reader:
             return "The model was not trained on this negation, and would overlook it. Ask without the negation."
         if self.wordings.tolerance is None or not gist.topical_words:
             return NOT_TRAINED
-        if self.novelty(gist) > self.wordings.tolerance:
-            return unknown_word(self.new_words(gist)[0])
+        new, words = self.new_words(gist), gist.topical_words
+        # In "Is the liver purple?", the new word is the very thing that is asked.
+        is_asked = gist.form == "closed" and new[-1:] == words[-1:] and 2 * len(new) >= len(words)
+        if is_asked or len(new) > self.wordings.tolerance * len(words):
+            return unknown_word(new[-1])
         return ""
 
     def fitting(self, gist: Gist, wordings: Wordings) -> np.ndarray:

@@ -166,6 +166,7 @@ def test_varied_questions_allow_a_few_new_words_but_keep_no_name(learn):
     named.loc[50:, "split"] = ["validation", "test"] * 5
     vqa = learn(named, max_steps=1).pipeline
     assert "reason" not in vqa(scan(2), "Is the findingb near the findingc?")[0]
+    assert '"purple"' in vqa(scan(2), "Is the findingb purple?")[0]["reason"]
     assert '"zebulon"' in vqa(scan(2), "Is this Zebulon?")[0]["reason"]
 
 

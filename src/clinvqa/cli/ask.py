@@ -13,13 +13,16 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.video.sampling import is_video, sample_frames
 from clinvqa.processing.images import read_image
 from clinvqa.processing.replies import CANNOT_TELL
+from clinvqa.sample import or_sample
 
 FRAMES_ON_A_GPU = 16
 
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser("clinvqa ask", description="Answer questions about an image or a video.")
-    parser.add_argument("image", help="An image, a DICOM file (scan.dcm#3 for one frame of several) or a video.")
+    parser.add_argument(
+        "image", type=or_sample, help="An image, a DICOM file (scan.dcm#3 for a frame), a video or `sample`."
+    )
     parser.add_argument("questions", nargs="+", metavar="question")
     parser.add_argument("--model", help="A folder or Hub id. Default: the radiology model in the package.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object per question.")

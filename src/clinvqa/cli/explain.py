@@ -7,13 +7,14 @@ from pathlib import Path
 from clinvqa.cli.questions import require_questions
 from clinvqa.configuration.errors import InputError
 from clinvqa.processing.images import read_image
+from clinvqa.sample import or_sample
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser("clinvqa explain", description="Draw where the model found its answer.")
-    parser.add_argument("image", help="An image or a DICOM file (scan.dcm#3 for one frame of several).")
+    parser.add_argument("image", type=or_sample, help="An image, a DICOM file (scan.dcm#3 for a frame) or `sample`.")
     parser.add_argument("question")
     parser.add_argument("--output", type=Path, required=True, help=f"The picture to write: {', '.join(SUFFIXES)}.")
     parser.add_argument("--model", help="A folder or Hub id. Default: the radiology model in the package.")

@@ -13,6 +13,7 @@ from clinvqa import ready
 from clinvqa.checkpoints import locate
 from clinvqa.demo.examples import common_questions, questions_on_facts
 from clinvqa.processing.questions.reader import Reader
+from clinvqa.sample import sample_scan
 
 # The files beside the weights are optional, and may be edited by hand or belong to another user.
 UNREADABLE = (OSError, ValueError, KeyError, TypeError, YAMLError)
@@ -39,7 +40,7 @@ def describe(model: str | None, reader: Reader) -> About:
     """`model` is a folder or a Hub id, or `None` for the packaged model."""
     examples = questions_on_facts(reader)
     if not model:
-        return About("clinvqa-radiology", accuracy_on_card(str(ready.PACKAGED)), examples)
+        return About("clinvqa-radiology", accuracy_on_card(str(ready.PACKAGED)), examples, sample_scan())
     folder = Path(model)
     if not folder.is_dir():
         return About(model, accuracy_on_card(model), examples)
