@@ -34,7 +34,8 @@ class Reply:
     ) -> Answers:
         if decline and self.reason:
             return [{"answer": CANNOT_ANSWER, "score": 0.0, "reason": self.reason}]
-        allowed = self.fitting if candidates is None else np.array([answer in candidates for answer in self.answers])
+        named = self.fitting if candidates is None else np.array([answer in candidates for answer in self.answers])
+        allowed = named & self.fitting if (named & self.fitting).any() else named
         places = np.flatnonzero(allowed & (self.scores >= min_score))
         best = places[np.argsort(-self.scores[places], kind="stable")[:top_k]]
         return [{"score": float(self.scores[place]), "answer": self.answers[place]} for place in best]

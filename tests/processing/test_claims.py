@@ -146,7 +146,9 @@ def test_only_answers_that_fit_are_ranked(vqa):
 def test_a_group_that_outweighs_the_likeliest_value_is_not_denied():
     vqa = believing({"naevus": 4, "melanoma": 3, "bcc": 3, "normal": 0.01})
     assert "torn" in vqa(IMAGE, "Is this cancer?")[0]["reason"]
-    assert vqa(IMAGE, "Is this a naevus?") == [{"answer": "yes", "score": pytest.approx(0.4, abs=1e-3)}]
+    for candidates in (None, ["yes", "no"]):
+        answers = vqa(IMAGE, "Is this a naevus?", candidate_answers=candidates)
+        assert answers == [{"answer": "yes", "score": pytest.approx(0.4, abs=1e-3)}]
 
 
 def test_class_names_with_a_tumor_give_the_plain_names_too():
