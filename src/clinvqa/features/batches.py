@@ -116,7 +116,7 @@ class Collator:
             views.append(seeded(VQA_AUGMENTATION, image, self.image_key(example)) if example.view else image)
         return self.processor.normalize(views)
 
-    def encode_images(self, examples: list[Example]) -> Sequence[Tensor]:
+    def encode_images(self, examples: Sequence[Example]) -> Sequence[Tensor]:
         return self.stored(self.model.encode_images(self.pixel_values(examples).to(self.model.device))).unbind()
 
     def encode_questions(self, examples: list[Example]) -> Sequence[Tensor]:

@@ -73,7 +73,7 @@ def note_wordings(rows: pd.DataFrame, answers: Collection[str]) -> Wordings:
         """Below zero for a gist that would be known without this patient."""
         if len(gist_units[gist.key]) > 2:
             return -1
-        return float(np.mean([len(word_units[word_key(word)]) == 1 for word in gist.topical_words] or [0]))
+        return float(np.mean([len(word_units[word_key(word)]) == 1 for word in gist.topical_words] or [False]))
 
     novelties = asked["question"].map({question: novelty(gist) for question, gist in gists.items()})
     usual = float(np.quantile(novelties, ACCEPTED_QUESTIONS, method="higher"))
