@@ -170,6 +170,16 @@ def test_varied_questions_allow_a_few_new_words_but_keep_no_name(learn):
     assert '"zebulon"' in vqa(scan(2), "Is this Zebulon?")[0]["reason"]
 
 
+def test_an_lstms_vocabulary_holds_no_name_or_date_of_one_patient(learn, workshop):
+    named = ["Zebulon: is there a mass?", "Has MÜLLER's scan of 12.03.1961 a mass?", "Is there a mass in McTavish?"]
+    table = pd.DataFrame({"image": list(map(scan, range(12))), "question": named + ["Is this a CT?"] * 9})
+    table = table.assign(answer=["yes", "no"] * 6, split=["train"] * 10 + ["validation", "test"])
+    flags = {"recipe": "joint-compact", "question_encoder": "lstm", "image_backbone": workshop / "resnet"}
+    words = learn(table, **flags, image_size=32, max_steps=1).pipeline.processor.tokenizer.get_vocab().keys()
+    assert words >= {"is", "has", "mass", "ct"}
+    assert words.isdisjoint({"zebulon", "müller", "12", "03", "1961", "mctavish"})
+
+
 def test_a_checkpoint_holds_no_question_cell_or_single_image(on_labels, on_questions, labels):
     for run in (on_labels, on_questions):
         config = run.pipeline.model.config.to_json_string().lower()

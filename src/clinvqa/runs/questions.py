@@ -24,7 +24,7 @@ MAX_UNKNOWN_SHARE = 0.2
 
 def readable_for_training(splits: Splits, settings: Settings) -> Splits:
     """Checked before the model is built, so that it learns no answer from a row that is left out."""
-    tokenizer = starting_tokenizer(settings.model, settings.config, splits["train"]["question"])
+    tokenizer = starting_tokenizer(settings.model, settings.config, splits["train"])
     return readable_rows(splits, tokenizer, settings.data.skip_bad_rows)
 
 

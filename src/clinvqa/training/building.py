@@ -16,6 +16,7 @@ from clinvqa.processing.processor import VQAProcessor
 from clinvqa.settings.arguments import ModelArguments
 from clinvqa.training.answer_text import start_from_answer_text
 from clinvqa.training.answers import answer_list
+from clinvqa.training.limits import without_private_words
 from clinvqa.training.word_vectors import fill_word_vectors, read_word_vectors, word_tokenizer
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataF
         model.config.facts = model.config.wordings = None  # it will be fit for what it is trained on now
         model.set_familiar_images(None)
     else:
-        model, processor = new_model(args, config, answer_list(answers, args.min_answer_count), train["question"])
+        model, processor = new_model(args, config, answer_list(answers, args.min_answer_count), train)
     counts = {
         "vision_config": args.train_image_layers,
         "text_config": args.train_text_layers,
@@ -43,27 +44,27 @@ def starting_model(args: ModelArguments, config: dict[str, Any], train: pd.DataF
     return model, processor
 
 
-def starting_tokenizer(args: ModelArguments, config: dict[str, Any], questions: pd.Series) -> Any:
+def starting_tokenizer(args: ModelArguments, config: dict[str, Any], train: pd.DataFrame) -> Any:
     """The tokenizer of `starting_model`. An LSTM's is built from the training questions."""
     if args.model_name_or_path:
         place, options = locate(args.model_name_or_path)
         return VQAProcessor.from_pretrained(place, **options).tokenizer
     if config.get("question_encoder") == "lstm":
-        return word_tokenizer(questions.unique())
+        return word_tokenizer(without_private_words(train))
     if not args.text_backbone:
         raise InputError(NO_BACKBONES)
     return AutoTokenizer.from_pretrained(args.text_backbone, **download_options(args.text_backbone))
 
 
 def new_model(
-    args: ModelArguments, config: dict[str, Any], answers: list[str], questions: pd.Series
+    args: ModelArguments, config: dict[str, Any], answers: list[str], train: pd.DataFrame
 ) -> tuple[VQAModel, VQAProcessor]:
     lstm = config.get("question_encoder") == "lstm"
     if not args.image_backbone:
         raise InputError(NO_BACKBONES)
     if args.word_vectors and not lstm:
         raise InputError("--word_vectors needs --question_encoder lstm.")
-    tokenizer = starting_tokenizer(args, config, questions)
+    tokenizer = starting_tokenizer(args, config, train)
     vectors = read_word_vectors(args.word_vectors) if args.word_vectors else None
     if lstm:
         config = (

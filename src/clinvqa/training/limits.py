@@ -19,7 +19,7 @@ from clinvqa.configuration.facts import YES_NO, Fact, Wordings
 from clinvqa.features.batches import Collator, Example
 from clinvqa.modeling.familiarity import distances
 from clinvqa.processing.answers import normalize_answer
-from clinvqa.processing.questions.free_form import Gist, gist_of, word_key
+from clinvqa.processing.questions.free_form import EMPTY_WORDS, GENERAL_WORDS, Gist, gist_of, stem, word_key
 from clinvqa.processing.questions.words import words_of
 
 ACCEPTED_IMAGES = 0.99  # of new images like the training ones
@@ -81,8 +81,9 @@ def note_wordings(rows: pd.DataFrame, answers: Collection[str]) -> Wordings:
     kept_gists = {
         gist.key
         for gist in gists.values()
-        if (len(gist_units[gist.key]) > 1 or not gist.topical_words) and private.isdisjoint(map(word_key, gist.words))
+        if (len(gist_units[gist.key]) > 1 or not gist.topical_words) and private.isdisjoint(map(stem, gist.words))
     }
+    kept_words = {word_key(word) for gist in gists.values() for word in gist.topical_words if stem(word) not in private}
     forms = rows["question"].map({question: gist.form for question, gist in gists.items()})
     given = rows["answers"].str[0].map(normalize_answer)
     known = set(map(normalize_answer, answers))
@@ -91,22 +92,32 @@ def note_wordings(rows: pd.DataFrame, answers: Collection[str]) -> Wordings:
     return Wordings(
         gists=sorted(kept_gists),
         tolerance=None if usual < 0 else min(usual, MAX_TOLERANCE),
-        words=[] if usual < 0 else sorted(word_units.keys() - private),
+        words=[] if usual < 0 else sorted(kept_words),
         closed_answers=sorted(known & set(closed.index)) if closed.sum() > 0.9 else [],
         open_yes_no=bool(given[forms == "open"].isin(YES_NO).mean() >= FITTING_SHARE),
     )
 
 
-def private_words(rows: pd.DataFrame) -> set[int]:
-    """The keys of what may be a name, a date or a number of one patient."""
-    groups: dict[int, set[str]] = defaultdict(set)
+def private_words(rows: pd.DataFrame) -> set[str]:
+    """The stems of what may be a name, a date or a number: words with a capital or a digit, asked of one patient."""
+    groups: dict[str, set[str]] = defaultdict(set)
     suspects = set()
     for question, asked_about in rows.groupby("question")["group"].agg(set).items():
+        capitalised = words_of(" ".join(text for text in re.findall(r"\w+", question) if text != text.lower()))
         for word in words_of(question):
-            groups[word_key(word)] |= asked_about
-        marked = re.findall(r"(?<=\W)[A-Z][a-z]+|\w*\d\w*", question)
-        suspects |= {word_key(word) for text in marked for word in words_of(text)}
-    return {key for key in suspects if len(groups[key]) == 1}
+            groups[stem(word)] |= asked_about
+            if word in capitalised or re.search(r"\d", word):
+                suspects.add(word)
+    return {stem(word) for word in suspects - EMPTY_WORDS - GENERAL_WORDS if len(groups[stem(word)]) == 1}
+
+
+def without_private_words(rows: pd.DataFrame) -> list[str]:
+    """Each distinct question, for a vocabulary that a checkpoint will hold in plain text."""
+    private = private_words(rows)
+    return [
+        " ".join(text for text in question.split() if private.isdisjoint(map(stem, words_of(text))))
+        for question in rows["question"].unique()
+    ]
 
 
 def note_images(
