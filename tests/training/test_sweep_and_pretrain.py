@@ -111,3 +111,9 @@ def test_negatives_and_their_gradients_cross_processes(tmp_path):
         ).returncode
         == 0
     )
+
+
+@pytest.mark.parametrize(("asked", "trainings"), [([], 1), (["--calibration_twin", "true"], 2)])
+def test_a_sweep_trains_a_calibration_twin_only_when_asked(sweep, caplog, asked, trainings):
+    sweep("--random_splits", "1", *asked, variants="{only: }")
+    assert caplog.text.count("Training on") == trainings

@@ -132,6 +132,8 @@ def run_variants(
                     place = folder / folder_name(title) / f"{cut}seed-{seed}"
                     if not only or title in only or (place / RECORD).is_file():
                         own = make_settings(**variants[title] | {"seed": seed, "output_dir": place})
+                        # The table holds no figure that a twin's training would change.
+                        own.run.calibration_twin = own.values.get("calibration_twin", False)
                         yield {"variant": title, **run_once(own, splits)}
         except OSError as error:  # such as a backbone that cannot be downloaded
             if disk_fault(error):
