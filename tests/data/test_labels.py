@@ -115,3 +115,31 @@ def test_folders_inside_a_class_stay_on_one_side(tmp_path, draw):
     rows = load_splits(DataArguments(str(tmp_path), label_columns=["dx"])).rows
     assert set(rows["question"]) == {"What is the dx?"}
     assert rows.groupby(rows["image"].str.extract(r"(patient \d)")[0])["split"].nunique().max() == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"), [("{1: [no], 2: [yes]}", ["2", "1", "1"]), ("{-1: []}", ["1", "0", "0", "-1"])]
+)
+def test_a_models_facts_read_coded_labels_as_its_facts_file_did(read, folder, values, labels):
+    trained = read(f"edema: {{values: {values}}}", edema=labels)
+    again = load_splits(DataArguments(str(folder / "t.csv")), known=trained.facts)
+    each, question = 12 // len(labels), "Does this show edema?"
+    assert counts(again) == counts(trained) == {(question, "yes"): each, (question, "no"): 2 * each}
+
+
+@pytest.mark.parametrize(
+    ("places", "stray"), [([""], "masks"), (["train", "test"], "copy/train/benign"), (["seg_train", "test_set"], "new")]
+)
+def test_neither_masks_nor_splits_become_classes(tmp_path, draw, places, stray):
+    for seed in range(16):
+        draw(tmp_path / places[seed // 2 % len(places)] / ["benign", "malignant"][seed % 2] / f"{seed}.png", seed)
+    draw(tmp_path / stray / "0.png", 99)
+    read = load_splits(DataArguments(str(tmp_path)))
+    assert (read.facts[0].values, len(read.rows)) == (["benign", "malignant"], 16)
+
+
+def test_the_only_patient_of_a_class_stays_on_one_side(tmp_path, draw):
+    for seed in range(24):
+        draw(tmp_path / ["benign/images", "malignant/P07"][seed % 2] / f"{seed}.png", seed)
+    rows = load_splits(DataArguments(str(tmp_path))).rows
+    assert rows.groupby(rows["answers"].str[0])["group"].nunique().to_dict() == {"benign": 12, "malignant": 1}

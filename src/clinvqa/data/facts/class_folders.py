@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clinvqa.data.readers.image_sets import is_image
 from clinvqa.data.table import Corpus, Row, Source
-from clinvqa.data.tables.columns import SPLIT_NAMES
+from clinvqa.data.tables.columns import SPLIT_NAMES, split_in_name
 from clinvqa.data.tables.files import TABLE_SUFFIXES
 
 logger = logging.getLogger(__name__)
@@ -22,36 +22,45 @@ def is_class_folders(folder: Path) -> bool:
     places = [folder, folder / "data", *_splits(folder)]
     if any(file.suffix.lower() in TABLE_SUFFIXES for place in places for file in place.glob("[!.~]*")):
         return False
-    classes = {part.name for place in _splits(folder) for part in _folders(place) if not MASK.fullmatch(part.name)}
+    classes = {part.name for place in _splits(folder) for part in _folders(place) if not MASK.search(part.name)}
     return len(classes) > 1
 
 
 def read_class_folders(folder: Path, fact: str) -> Corpus:
     rows: list[Row] = []
     masks = 0
-    for place, split in _splits(folder).items():
+    splits = _splits(folder)
+    for place, split in splits.items():
         for part in _folders(place):
             files = sorted(_images(part))
-            scans = [file for file in files if not MASK.search(str(file.relative_to(part)))]
+            scans = [file for file in files if not MASK.search(str(file.relative_to(place)))]
             masks += len(files) - len(scans)
-            # Several folders inside a class are patients, studies or videos.
-            groups = [file.relative_to(part).parts[0] if file.parent != part else "" for file in scans]
-            grouped = len(set(groups) - {""}) > 1
-            for number, (file, group) in enumerate(zip(scans, groups, strict=True), 1):
-                row = Row(
-                    str(part), number, split, str(file), "", [part.name], group=group if grouped else "", fact=fact
-                )
-                rows.append(row)
+            for number, (file, group) in enumerate(zip(scans, _groups(scans, part), strict=True), 1):
+                rows.append(Row(str(part), number, split, str(file), "", [part.name], group=group, fact=fact))
         if loose := sum(map(is_image, place.glob("[!.]*"))):
             logger.warning("%s: %s images are in no class's folder, and are not read", place, loose)
+    if folder not in splits and (unread := [part.name for part in _folders(folder) if part not in splits]):
+        logger.warning("%s: not read, since their names give no split: %s", folder, ", ".join(unread))
     if masks:
         logger.warning("%s: %s images are named as masks, and are not read", folder, masks)
     return Corpus(Source(folder.name), rows)
 
 
+def _groups(scans: list[Path], part: Path) -> list[str]:
+    """Folders inside a class are patients, studies or videos, unless there is just one, such as `images`."""
+    names = [file.relative_to(part).parts[0] if file.parent != part else "" for file in scans]
+    folders = set(names) - {""}
+    is_numbered = any(re.search(r"\d", name) for name in folders - {part.name})
+    return names if len(folders) > 1 or is_numbered else [""] * len(scans)
+
+
 def _splits(folder: Path) -> dict[Path, str]:
-    named = {part: SPLIT_NAMES.get(part.name.casefold(), "") for part in _folders(folder)}
-    return named if named and all(named.values()) else {folder: ""}
+    """Beside a training folder, no folder is a class. Without one, `test positive` may be."""
+    named = {part: split_in_name(part.name) for part in _folders(folder)}
+    has_training = any(split == "train" and _folders(part) for part, split in named.items())
+    if has_training or (named and all(part.name.casefold() in SPLIT_NAMES for part in named)):
+        return {part: split for part, split in named.items() if split}
+    return {folder: ""}
 
 
 def _folders(folder: Path) -> list[Path]:

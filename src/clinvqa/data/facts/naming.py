@@ -1,5 +1,6 @@
 """Makes facts of labels, and gives each label's row its fact's question and its value's name."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -17,7 +18,8 @@ from clinvqa.processing.questions.medical import TOPICS
 from clinvqa.processing.questions.names import own_phrases
 from clinvqa.processing.questions.words import words_of
 
-MISSING = {"na", "n/a", "nan", "null"}
+logger = logging.getLogger(__name__)
+MISSING = {"", "na", "n/a", "nan", "null"}
 TRUTH = dict.fromkeys(("yes", "y", "true", "positive", "present"), "yes")
 TRUTH |= dict.fromkeys(("no", "n", "false", "negative", "absent"), "no")
 DIGITS = {"1": "yes", "0": "no"}
@@ -78,13 +80,17 @@ def _fact(name: str, rows: list[Row], description: Description) -> tuple[Fact, d
     for label, given in description.values.items():
         for spelling in [*given, label] if given else []:
             answers.setdefault(label_key(spelling), given[0])
-            if given[0] not in YES_NO or label_key(spelling) not in TRUTH | DIGITS:
+            if (TRUTH | DIGITS).get(label_key(spelling)) != given[0]:  # the model must remember that 1 was no
                 names[given[0]].append(spelling.replace("_", " "))
         if given:
             names.setdefault(given[0], [])
     answers |= {label_key(label): given[0] for label, given in description.values.items() if given}
     dropped = MISSING | {label_key(label) for label, given in description.values.items() if not given}
     unnamed = sorted(spellings.keys() - answers.keys() - dropped)
+    if description.from_model and names.keys() == set(YES_NO):
+        if unclear := [key for key in unnamed if key not in TRUTH | DIGITS]:
+            logger.warning('Labels of "%s" that are neither yes nor no are left out: %s', name, ", ".join(unclear[:20]))
+        unnamed = [key for key in unnamed if key in TRUTH | DIGITS]
     truth = _truth(name, unnamed, known=names.keys())
     for key in unnamed:
         answers[key] = truth.get(key) or (key if key[-1].isdigit() else spellings[key])
@@ -101,7 +107,7 @@ def _fact(name: str, rows: list[Row], description: Description) -> tuple[Fact, d
     names |= {titles[0]: list(titles) for titles in description.groups}
     synonyms = {key: [other for other in dict.fromkeys(others) if other != key] for key, others in names.items()}
     asked = next((row.question for row in rows if row.question), "")
-    question = description.question or asked or _default_question(fact, synonyms)
+    question = description.question or asked or _default_question(fact, synonyms, description.values)
     fact = replace(fact, question=question, groups=groups, synonyms=synonyms)
     _require_distinct_names(fact)
     return fact, answers
@@ -116,9 +122,10 @@ def _truth(name: str, labels: Collection[str], known: Collection[str]) -> Mappin
     return {}
 
 
-def _default_question(fact: Fact, synonyms: Mapping[str, list[str]]) -> str:
+def _default_question(fact: Fact, synonyms: Mapping[str, list[str]], labels: Collection[str]) -> str:
     if fact.is_yes_no:
-        return f"Does this show {next(iter(synonyms['yes']), fact.title)}?"
+        names = (name for name in synonyms["yes"] if name not in labels)  # a label may be a code, such as 2
+        return f"Does this show {next(names, fact.title)}?"
     return f"What is the {fact.title}?"
 
 
