@@ -7,7 +7,7 @@ SHIPPED = {f"clinvqa.{folder}": folder for folder in ("configuration", "modeling
 
 setup(
     name="clinvqa",
-    version="0.1.0",
+    version="0.2.0",
     description="Medical visual question answering with Hugging Face Transformers, on a CPU",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -23,7 +23,7 @@ setup(
         "captum>=0.8",
         "datasets>=5",
         "evaluate",
-        "filelock",
+        "filelock>=4.7",
         "jinja2",
         "matplotlib",
         "openpyxl",

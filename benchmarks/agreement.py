@@ -14,7 +14,7 @@ for dtype, batch_size in (("float32", 1), ("float32", 64), ("bfloat16", 16)):
     if sys.argv[2:] and dtype not in sys.argv[2:]:
         continue
     vqa = pipeline("visual-question-answering", model=sys.argv[1], trust_remote_code=True, dtype=dtype)
-    answers = vqa(rows[["image", "question"]].to_dict("records"), batch_size=batch_size, top_k=1)
+    answers = vqa(rows[["image", "question"]].to_dict("records"), batch_size=batch_size, top_k=1, decline=False)
     best = pd.DataFrame([ranked[0] for ranked in answers])
     print(
         f"{dtype}, batch {batch_size}: {(best['answer'] == rows['prediction']).sum()} of {len(rows)} answers agree,",

@@ -34,7 +34,7 @@ def explain_rows(vqa: VQAPipeline, rows: pd.DataFrame, method: str) -> Iterator[
     for image, questions in rows.groupby("image", sort=False)["question"]:
         explainer = Explainer(vqa, str(image))
         for question in questions:
-            yield explainer.explain(question, method=method, words=False)
+            yield explainer.explain(question, method=method, words=False, decline=False)
 
 
 def instrument_boxes(rows: pd.DataFrame, annotations: Path) -> list[list[Box]]:

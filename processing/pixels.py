@@ -1,6 +1,7 @@
 """Decoded pixels of any depth and layout, brought to 8-bit grey or RGB."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -41,7 +42,8 @@ def from_pillow(image: Image.Image) -> Image.Image:
     if image.mode == "L":
         return stretch(np.asarray(image))
     image = image.convert("RGB")
-    if len(set(image.getpixel((image.width // 2, image.height // 2)))) > 1:  # one coloured pixel settles it
+    centre: Any = image.getpixel((image.width // 2, image.height // 2))
+    if len(set(centre)) > 1:  # one coloured pixel settles it
         return image
     red, green, blue = (np.asarray(band) for band in image.split())
     return stretch(red) if np.array_equal(red, green) and np.array_equal(red, blue) else image

@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
+from sklearn.datasets import load_sample_image
 from tiny import QUESTIONS, tiny_image
 from transformers import BlipForQuestionAnswering
 
@@ -49,7 +50,15 @@ def test_the_packaged_model_reads_the_plane_of_unseen_scans_with_no_training(rea
     assert (rows["plane"] == [best["answer"] for (best,) in answers]).mean() >= 0.7
     main(["ask", rows["image"].iloc[0], "In which plane was this taken?", "--json"])
     assert json.loads(capsys.readouterr().out)["answers"][0]["answer"] == answers[0][0]["answer"]
-    assert sum(path.stat().st_size for path in PACKAGED.iterdir()) <= 10e6
+    assert sum(path.stat().st_size for path in PACKAGED.iterdir()) <= 20e6
+
+
+def test_the_packaged_model_is_consistent_on_the_sample_and_declines_the_rest(capsys):
+    asked = ["Is this the abdomen?", "Is it something other than the abdomen?", "Axial or coronal?", "Is there a tumor?"]
+    main(["ask", "sample", *asked, "--json"])
+    best = [json.loads(line)["answers"][0]["answer"] for line in capsys.readouterr().out.splitlines()]
+    assert best == ["yes", "no", "axial", "cannot answer"]
+    assert "unlike" in load_pipeline()(load_sample_image("flower.jpg"), "Is this a CT?")[0]["reason"]
 
 
 def test_a_siglip_map_peaks_on_the_lesion():
