@@ -179,3 +179,7 @@ def test_answer_text_starts_answers_that_read_alike_from_the_same_weights(train,
     torch.testing.assert_close(first, second, atol=1e-4, rtol=0)
     assert (first - rows["no"]).norm() > 1
     assert json.loads((tmp_path / "config.json").read_text())["product_size"]
+
+
+def test_the_cards_command_holds_no_path_from_the_home_folder():
+    assert "--facts FACTS" in make_settings(facts="~/ward 7/facts.yaml").command(None)

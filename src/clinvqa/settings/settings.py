@@ -151,4 +151,4 @@ def public_value(name: str, value: Any) -> Any:
 
 
 def is_local(value: Any) -> bool:
-    return isinstance(value, str) and (isabs(value) or exists(value))  # noqa: PTH110, PTH117  (Path raises on long text)
+    return isinstance(value, str) and (value.startswith("~") or isabs(value) or exists(value))  # noqa: PTH110, PTH117
