@@ -1,3 +1,6 @@
+import errno
+from unittest.mock import Mock
+
 import pytest
 
 from clinvqa.cli import main
@@ -82,3 +85,12 @@ def test_cholect50_becomes_a_dataset_split_by_video(real_data, tmp_path):
         "position",
         "operation note",
     }
+
+
+def test_a_full_disk_keeps_the_earlier_table(folder, monkeypatch):
+    generate(folder, ANNOTATIONS)
+    earlier = (folder / "out" / "questions.jsonl").read_bytes()
+    monkeypatch.setattr("os.fdopen", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    with pytest.raises(SystemExit, match="2"):
+        generate(folder, ANNOTATIONS.replace("hook", "clipper"), "--overwrite_output_dir")
+    assert [file.read_bytes() for file in (folder / "out").iterdir()] == [earlier]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
+from clinvqa.data.cache import write_whole
 from clinvqa.data.video.annotations import Frame, read_annotations
 from clinvqa.data.video.question_templates import Template, Templates, fields_in
 from clinvqa.processing.answers import normalize_answer
@@ -36,20 +37,21 @@ def generate(annotations: Path, templates: Templates, output_dir: Path, image_di
     result = Generated(len(frames), [template for template in templates.questions if template not in usable])
     output_dir.mkdir(parents=True, exist_ok=True)
     base = output_dir.resolve()
-    with (base / TABLE_NAME).open("w", encoding="utf-8") as file:
-        for frame in frames:
-            origin = {"image": os.path.relpath(frame.image, base), "video": frame.video}
-            if frame.split is not None:
-                origin["split"] = frame.split
-            for question, (template, answers) in _ask(frame, usable).items():
-                if len(answers) > 1:
-                    result.ambiguous += 1
-                elif answer := answers.popitem()[1]:
-                    row = {**origin, "question": question, "answer": answer, "category": template.category}
-                    if template.fact:
-                        row["fact_name"] = template.fact
-                    print(json.dumps(row, ensure_ascii=False), file=file)
-                    result.questions[template.category] += 1
+    lines = []
+    for frame in frames:
+        origin = {"image": os.path.relpath(frame.image, base), "video": frame.video}
+        if frame.split is not None:
+            origin["split"] = frame.split
+        for question, (template, answers) in _ask(frame, usable).items():
+            if len(answers) > 1:
+                result.ambiguous += 1
+            elif answer := answers.popitem()[1]:
+                row = {**origin, "question": question, "answer": answer, "category": template.category}
+                if template.fact:
+                    row["fact_name"] = template.fact
+                lines.append(json.dumps(row, ensure_ascii=False) + "\n")
+                result.questions[template.category] += 1
+    write_whole(base / TABLE_NAME, "".join(lines).encode())  # a part of it would train without a word
     return result
 
 
