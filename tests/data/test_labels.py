@@ -66,6 +66,7 @@ def test_a_column_of_ones_and_zeros_says_whether_its_heading_is_there(read, labe
 
 def test_numbered_classes_stay_numbers_and_a_label_can_count_as_empty(read):
     assert read(label_columns=["label"], label=["0", "1"]).facts[0].values == ["0", "1"]
+    assert read(label_columns=["dx"], dx=["COVID-19", "2.0"]).facts[0].values == ["2", "COVID-19"]
     splits = read("edema: {values: {-1: []}}", edema=["1", "0", "-1.0"])
     assert (splits.facts[0].is_yes_no, len(splits.rows)) == (True, 8)
 
@@ -82,6 +83,8 @@ def test_questions_stand_beside_labels(read):
         ({"label_columns": ["dxx"], "dx": ["a", "b"]}, 'no column "dxx"'),
         ({"label_columns": ["dx"], "dx": ["a"]}, "two or more values"),
         ({"label_columns": ["dx"], "dx": ["mass", "edema", "mass|edema"]}, "several values at once"),
+        ({"label_columns": ["dx"], "dx": ["['mass']", "['edema']", "['mass', 'edema']"]}, "several values at once"),
+        ({"label_columns": ["mass"], "mass": ["1", ""]}, "write 0 where it means no"),
         ({"label_columns": ["dx"], "dx": ["x-ray", "x ray"]}, "cannot tell apart"),
         ({"label_columns": ["dx"], "dx": ["a", "b", "#N/A"]}, "spreadsheet error"),
         ({"facts": FACTS, "dx": ["mel", "nv"]}, '"bcc" is no label'),

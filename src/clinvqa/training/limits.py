@@ -37,7 +37,7 @@ def trained_facts(facts: Sequence[Fact], train: pd.DataFrame, answers: Collectio
     """The facts with only those values that the model was trained on."""
     known = set(map(normalize_answer, answers))
     labels = train["answers"].str[0].groupby(train["fact"]).unique()
-    kept = {}
+    kept = []
     for fact in facts:
         values = [
             value for value in fact.values if value in labels.get(fact.name, ()) and normalize_answer(value) in known
@@ -49,8 +49,8 @@ def trained_facts(facts: Sequence[Fact], train: pd.DataFrame, answers: Collectio
             )
         groups = {name: [value for value in members if value in values] for name, members in fact.groups.items()}
         fact = replace(fact, values=values, groups={name: members for name, members in groups.items() if members})
-        kept[fact.name] = replace(fact, synonyms={name: fact.synonyms.get(name, []) for name in fact.classes})
-    return list(kept.values())
+        kept.append(replace(fact, synonyms={name: fact.synonyms.get(name, []) for name in fact.classes}))
+    return kept
 
 
 def units_of(rows: pd.DataFrame) -> pd.Series:

@@ -28,6 +28,7 @@ CLASS_HEADINGS = KIND.union(
     *(topic.heads for topic in TOPICS), ["target", "y", "grade", "stage", "group", "score", "result"]
 )
 MAX_VALUES = 2000
+LIST_MARKS = "[]'\" "  # pandas writes a list into a CSV file as ['mass', 'edema']
 
 
 @cache
@@ -93,10 +94,11 @@ def _fact(name: str, rows: list[Row], description: Description) -> tuple[Fact, d
         unnamed = [key for key in unnamed if key in TRUTH | DIGITS]
     truth = _truth(name, unnamed, known=names.keys())
     for key in unnamed:
-        answers[key] = truth.get(key) or (key if key[-1].isdigit() else spellings[key])
+        answers[key] = truth.get(key) or (key if key.lstrip("-").isdigit() else spellings[key])
         names[answers[key]].append(answers[key])
     if len(names) < 2 and not description.from_model:
-        raise InputError(f'The label "{name}" needs two or more values, but has {", ".join(names) or "none"}.')
+        advice = " An empty label counts as unknown, so write 0 where it means no." if "yes" in names else ""
+        raise InputError(f'The label "{name}" needs two or more values, but has {", ".join(names) or "none"}.{advice}')
 
     fact = Fact(name, "", list(names), names=description.names)
     if fact.is_yes_no:
@@ -133,9 +135,10 @@ def _check_labels(name: str, spellings: Mapping[str, str], description: Descript
     if len(spellings) > MAX_VALUES:
         raise InputError(f'The label "{name}" has {len(spellings):,} different values; the limit is {MAX_VALUES:,}.')
     listed = {label_key(text) for label, given in description.values.items() for text in (label, *given)}
+    singles = {key.strip(LIST_MARKS) for key in spellings}
     for key in spellings.keys() - listed:
-        parts = [label_key(part) for part in re.split(r"[|;,+]", key)]
-        if len(parts) > 1 and all(part in spellings for part in parts):
+        parts = [label_key(part.strip(LIST_MARKS)) for part in re.split(r"[|;,+]", key)]
+        if len(parts) > 1 and all(part and part in singles for part in parts):
             raise InputError(
                 f'The label "{name}" has several values at once, as in "{spellings[key]}". Give each finding a yes/no '
                 "column of its own. If that is one value, name it in a facts file."
