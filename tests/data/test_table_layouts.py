@@ -256,3 +256,21 @@ def test_the_advice_in_an_error_works(folder, monkeypatch, table, advice, flags)
     with pytest.raises(InputError, match=advice):
         load_splits(DataArguments("t.csv"))
     assert len(load_splits(DataArguments("t.csv", **flags)).rows) == 12
+
+
+@pytest.mark.parametrize("headings", ["A_text,B_text", "candidate_a,candidate_b", "option 1 text,option 2 text"])
+def test_options_are_found_under_other_headings(folder, headings):
+    (folder / "t.csv").write_text(f"image,question,{headings},answer\n0.png,Which?,CT,MRI,B\n1.png,Which?,MRI,CT,A")
+    assert [row.answers for row in read_corpus(DataArguments(str(folder / "t.csv"))).rows] == [["MRI"], ["MRI"]]
+
+
+def test_a_spreadsheets_error_is_known_in_other_languages(folder):
+    errors, answers = ["#DIV/0!", "#NAME?", "#BEZUG!", "#NV", "#¡VALOR!", "Err:502", "#####"], ["#", "#2", "#NOF"]
+    frame = pd.DataFrame({"image": str(folder / "0.png"), "question": "Which?", "answer": errors + answers})
+    assert [row.answers[0] for row in read_corpus(DataArguments(frame)).rows if not row.fault] == answers
+
+
+def test_a_table_takes_no_configuration_of_the_hub(folder):
+    (folder / "t.csv").write_text("image,question,answer\n0.png,Which?,CT")
+    with pytest.raises(InputError, match="--dataset_config_name"):
+        read_corpus(DataArguments(str(folder / "t.csv"), dataset_config_name="english"))

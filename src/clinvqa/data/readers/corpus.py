@@ -90,6 +90,8 @@ def _check_flags(corpus: Corpus, args: DataArguments) -> None:
         raise InputError(f'--split_by: {corpus.source.name} has no column "{args.split_by}"; choose {choices}')
     if args.label_columns and not corpus.facts:
         raise InputError(f"--label_columns: {corpus.source.name} has no such labels; leave the flag out")
+    if args.dataset_config_name and not corpus.source.hub_id:
+        raise InputError(f"--dataset_config_name: {corpus.source.name} is not from the Hub; leave the flag out")
     implied = {"image": "image", "question": "question", "answer": "answer", "group": corpus.grouped_by}
     for role, heading in implied.items():
         if not corpus.headings and getattr(args, f"{role}_column") not in (None, heading):

@@ -19,7 +19,7 @@ KEY_HEADINGS = (
     "correct correct_option correct_choice answer_label answer_letter answer_key answer_idx answer_index cop key "
     "solution target gold"
 )
-PREFIXES = ("option", "choice", "answeroption", "answerchoice", "opt", "op", "answer", "ans", "alternative")
+PREFIXES = "option choice answeroption answerchoice opt op answer ans alternative candidate"
 KEY = re.compile(rf"(?:(?:the )?(?:correct )?(?:option|choice|answer)(?: is)?[ :_]*)?[(\[]?([{LETTERS}])[)\].:]?", re.I)
 KEYED_TEXT = re.compile(rf"[(\[]?([{LETTERS}])\s?[)\].:-]\s*(\S.*)", re.I | re.S)
 SEVERAL_KEYS = re.compile(rf"[{LETTERS}]((?i:\s*[,;/&+]\s*|\s+(?:and\s+)?)[{LETTERS}])+")
@@ -30,9 +30,11 @@ def option_columns(header: Sequence[str]) -> list[Column]:
     """A column for each option, as `A`, `B` or `option_1`, `option_2`, or one that holds them all, or none."""
     keys = set(map(heading_key, header))
     letters, digits = LETTERS.lower(), "0123456789"
-    for prefix, marks in [*product(PREFIXES, (letters, digits, digits[1:])), ("", letters)]:
-        if {prefix + marks[0], prefix + marks[1]} <= keys:
-            return [Column(f"option {mark}", [prefix + mark], kept=True) for mark in marks if prefix + mark in keys]
+    forms = [*product(PREFIXES.split(), (letters, digits, digits[1:])), ("", letters)]
+    for (prefix, marks), suffix in product(forms, ("", "text")):
+        headings = {mark: prefix + mark + suffix for mark in marks}
+        if {headings[marks[0]], headings[marks[1]]} <= keys:
+            return [Column(f"option {mark}", [key], kept=True) for mark, key in headings.items() if key in keys]
     return [Column("options", LIST_HEADINGS, kept=True)] if keys & set(map(heading_key, LIST_HEADINGS)) else []
 
 

@@ -17,9 +17,8 @@ from clinvqa.configuration.errors import InputError
 
 MAX_CHARACTERS = 1000  # in a cell that is used
 MAX_OTHER_CHARACTERS = 200  # what is kept of any other
-SPREADSHEET_ERRORS = frozenset(
-    ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!")
-)
+# In a CSV file they stand in the spreadsheet's language, as #BEZUG! for #REF!. Err:502 is LibreOffice's.
+SPREADSHEET_ERROR = re.compile(r"#[^\sa-z\d#]{2,}0?[!?]|#(N/[ABD]|NV|Н/Д|##+)|Err:5\d\d")  # noqa: RUF001
 MAX_DEPTH = 4  # a conversation is a list of turns, whose content is a list of parts
 
 Line: TypeAlias = tuple[int, Sequence[Any], str]  # a row's number, a cell for each heading, and what is wrong with it
@@ -107,7 +106,7 @@ def cell_fault(name: str, cell: Any) -> str:
         return f"the {name} is a list, an object or an image, where one value is expected"
     if len(cell) > MAX_CHARACTERS:
         return f"the {name} has {len(cell):,} characters; the limit is {MAX_CHARACTERS:,}"
-    if cell in SPREADSHEET_ERRORS:
+    if SPREADSHEET_ERROR.fullmatch(cell):
         return f"the {name} is the spreadsheet error {cell}"
     return ""
 
