@@ -30,6 +30,7 @@ class Fact:
         synonyms: Further names of a value or a group.
         names: Further names of the fact itself.
         when: Other facts, each with those of its values for which this fact applies.
+        empty_labels: Labels of its column that stand for no value.
         temperature: The belief in the values is the softmax of their logits over this. Training fits it.
         operating_point: Without one, the answer is the likeliest value.
     """
@@ -41,6 +42,7 @@ class Fact:
     synonyms: dict[str, list[str]] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)
     when: dict[str, list[str]] = field(default_factory=dict)
+    empty_labels: list[str] = field(default_factory=list)
     temperature: float = 1.0
     operating_point: OperatingPoint | None = None
 

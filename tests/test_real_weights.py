@@ -54,7 +54,12 @@ def test_the_packaged_model_reads_the_plane_of_unseen_scans_with_no_training(rea
 
 
 def test_the_packaged_model_is_consistent_on_the_sample_and_declines_the_rest(capsys):
-    asked = ["Is this the abdomen?", "Is it something other than the abdomen?", "Axial or coronal?", "Is there a tumor?"]
+    asked = [
+        "Is this the abdomen?",
+        "Is it something other than the abdomen?",
+        "Axial or coronal?",
+        "Is there a tumor?",
+    ]
     main(["ask", "sample", *asked, "--json"])
     best = [json.loads(line)["answers"][0]["answer"] for line in capsys.readouterr().out.splitlines()]
     assert best == ["yes", "no", "axial", "cannot answer"]

@@ -30,11 +30,11 @@ def scene(seed, side=96):
     return Image.fromarray(noise(seed, 12, 12)).resize((side, side))
 
 
-def write_dicom(path, seed, patient="", frames=1):
+def write_dicom(path, seed, patient="", frames=1, study="1.2.3"):
     scan = pydicom.dcmread(get_testdata_file("CT_small.dcm", download=False))
     scan.set_pixel_data(noise(seed, frames, 8, 8).squeeze(), "MONOCHROME2", 8)
     del scan.PixelPaddingValue
-    scan.PatientID = patient
+    scan.PatientID, scan.StudyInstanceUID = patient, study
     scan.save_as(path)
     return path.name
 
@@ -80,6 +80,11 @@ def test_dicom_patients_stay_together_and_their_ids_go_nowhere(tmp_path, capsys,
 def test_an_anonymisers_id_is_no_group(tmp_path, patients):
     images = [write_dicom(tmp_path / f"{index}.dcm", index, patient) for index, patient in enumerate(patients)]
     assert_groups(table(tmp_path, images), range(8))
+
+
+def test_the_slices_of_an_anonymised_study_stay_together(tmp_path):
+    images = [write_dicom(tmp_path / f"{index}.dcm", index, "X1", study=f"1.2.{index % 4}") for index in range(12)]
+    assert_groups(table(tmp_path, images), [index % 4 for index in range(12)])
 
 
 def test_ids_match_in_any_letter_case(folder):

@@ -79,6 +79,17 @@ def test_a_new_patient_column_brings_no_training_row_into_the_test(on, trained, 
     assert not on("grouped", trained, table, "--do_eval")[1] & trained_on
 
 
+def test_training_further_tests_no_patient_that_the_model_has_seen(on, workshop, tmp_path):
+    table = pd.read_csv(workshop / "table.csv")
+    table["patient_id"] = table.index // 3 % 22
+    on("first", None, table[:24], "--max_steps", 1)
+    seen = load_splits(DataArguments(str(tmp_path / "table.csv"), image_dir=str(workshop)))["train"]["group"]
+    for seed in range(3):
+        on(f"second-{seed}", tmp_path / "first", table, "--max_steps", 1, "--split_seed", seed)
+        tested = pd.read_csv(tmp_path / f"second-{seed}" / "predictions.csv", dtype=str)["patient_id"]
+        assert not set(tested) & set(seen)
+
+
 def test_the_output_folder_remembers_without_the_cache(on, trained, workshop, tmp_path, caplog):
     table, model = pd.read_csv(workshop / "table.csv")[:-1], shutil.copytree(trained, tmp_path / "model")
     expected = on("cached", model, table, "--do_eval")[1]

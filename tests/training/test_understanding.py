@@ -14,7 +14,7 @@ import clinvqa
 from clinvqa.cli import main
 from clinvqa.explanation import explain
 
-FACTS = {"dx": {"values": {"mel": ["melanoma"], "nv": ["naevus"]}, "groups": {"cancer": ["mel"]}}}
+FACTS = {"dx": {"values": {"mel": ["melanoma"], "nv": ["naevus"], "unsure": []}, "groups": {"cancer": ["mel"]}}}
 STRANGE = Image.new("RGB", (32, 32), (0, 0, 255))
 
 
@@ -87,7 +87,7 @@ def test_predictions_hold_each_values_probability(on_labels):
 def test_a_model_brings_its_facts_to_a_table_of_labels(on_labels, labels):
     again = clinvqa.evaluate(on_labels.output_dir, labels)
     assert again.predictions[["image", "answer"]].equals(on_labels.predictions[["image", "answer"]])
-    new = pd.DataFrame({"image": [scan(100), scan(101), scan(103)], "DX": ["Melanoma", "nv", "wart"]})
+    new = pd.DataFrame({"image": list(map(scan, range(100, 104))), "DX": ["Melanoma", "nv", "unsure", "wart"]})
     assert clinvqa.evaluate(on_labels.output_dir, new).predictions["correct"].tolist() == [True, True, False]
 
 

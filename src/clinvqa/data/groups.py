@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 # Beside the group column, these tie rows too. They are written as `heading_key` gives them.
 PATIENT_HEADINGS = ("patientid", "patient", "subjectid")
 PART_HEADINGS = ("lesionid", "videoid", "video", "caseid", "studyid")
-DICOM_TIE = "DICOM PatientID"
+DICOM_TIES = ("PatientID", "StudyInstanceUID")
 NOBODY = re.compile(r"anon(ymous|ymi[sz]ed)?|de-?identified|removed|unknown|none|null|nan|n/?a|[-?*]*")
 MAX_GROUPS_OF_A_PART = 4
 MAX_GROUPS_OF_A_PICTURE = 20
@@ -36,7 +36,7 @@ def label_rows(rows: pd.DataFrame, images: Mapping[str, CheckedImage]) -> tuple[
     """
     digests = _each(rows["image"], lambda name: images[name].digest if name in images else name)
     pictures = _pictures(digests, images.values())
-    ties = {DICOM_TIE: _dicom_patients(rows["image"], images), "multi-frame file": stack_files(rows["image"])}
+    ties = _dicom_ties(rows["image"], images) | {"multi-frame file": stack_files(rows["image"])}
     ties |= _columns(rows, PATIENT_HEADINGS)
     named = _each(rows["group"], _fold)
     for heading, parts in _columns(rows, PART_HEADINGS).items():
@@ -93,21 +93,24 @@ def _columns(rows: pd.DataFrame, keys: tuple[str, ...]) -> dict[str, pd.Series]:
     }
 
 
-def _dicom_patients(references: pd.Series, images: Mapping[str, CheckedImage]) -> pd.Series:
+def _dicom_ties(references: pd.Series, images: Mapping[str, CheckedImage]) -> dict[str, pd.Series]:
     """Read from the headers on each run, since even a hash of so short a value could be guessed from the cache."""
     files = {reference: split_frame(reference)[0] for reference, image in images.items() if image.dicom}
-    patients = {file: dicom_patient(file) for file in set(files.values())}
-    if len(set(patients.values()) - {""}) < 2:  # an anonymiser writes one id on every file
-        return pd.Series("", references.index)
-    return identifiers(_each(references, lambda reference: patients[files[reference]] if reference in files else ""))
+    headers = {file: dicom_ids(file) for file in set(files.values())}
+    ties = {}
+    for tag in DICOM_TIES:
+        values = {reference: headers[file][tag] for reference, file in files.items()}
+        if len(set(values.values()) - {""}) > 1:  # an anonymiser may write one id on every file
+            ties[f"DICOM {tag}"] = identifiers(references.map(values).fillna(""))
+    return ties
 
 
-def dicom_patient(file: str) -> str:
+def dicom_ids(file: str) -> dict[str, str]:
     import pydicom  # slow to import, and most datasets have no use for it
 
     with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote the values that they are about
-        header = pydicom.dcmread(file, force=True, stop_before_pixels=True, specific_tags=["PatientID"])
-        return str(header.get("PatientID") or "")
+        header = pydicom.dcmread(file, force=True, stop_before_pixels=True, specific_tags=list(DICOM_TIES))
+        return {tag: str(header.get(tag) or "") for tag in DICOM_TIES}
 
 
 def _pictures(digests: pd.Series, images: Iterable[CheckedImage]) -> pd.Series:

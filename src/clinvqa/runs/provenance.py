@@ -120,6 +120,7 @@ def _splits_without_reviews(
     splits = load_splits(args, for_training=for_training and not trained_on, known=known)
     if trained_on:
         given_test = {"train", "test"} <= set(splits.rows["split"]) and not args.split_by
+        given_validation = "validation" in set(splits.rows["split"]) and not args.split_by
         if own := trained_on["dataset"] == dataset_key(splits) and not args.split_by:
             logger.info("The model was trained on this dataset, so it is cut as it was then")
             args = replace(args, **trained_on["cut"])
@@ -130,6 +131,10 @@ def _splits_without_reviews(
             logger.warning("%s has no %s: any rows that it was trained on are scored too", checkpoint, SEEN_FILE)
         rows = splits.rows
         moved = seen.knows(rows) & rows["split"].isin(["validation"] if given_test else ["validation", "test"])
+        if not given_test and (for_training or args.split_by):  # clinvqa made this cut, and keeps groups whole
+            has_seen = rows["digest"].isin(seen.images).groupby(rows["group"]).transform("any")
+            is_cut = rows["split"].isin(["test"] if given_validation else ["validation", "test"])
+            moved |= has_seen & is_cut & (rows["answers"].map(len) > 0)
         moved |= (rows["split"] == "validation") & (own and trained_on["refit"])
         splits = moved_to_training(splits, rows, moved)
     if set(splits.rows["split"]) <= {"train"} or (for_training and "validation" not in set(splits.rows["split"])):

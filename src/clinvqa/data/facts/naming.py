@@ -110,7 +110,7 @@ def _fact(name: str, rows: list[Row], description: Description) -> tuple[Fact, d
     synonyms = {key: [other for other in dict.fromkeys(others) if other != key] for key, others in names.items()}
     asked = next((row.question for row in rows if row.question), "")
     question = description.question or asked or _default_question(fact, synonyms, description.values)
-    fact = replace(fact, question=question, groups=groups, synonyms=synonyms)
+    fact = replace(fact, question=question, groups=groups, synonyms=synonyms, empty_labels=sorted(dropped - MISSING))
     _require_distinct_names(fact)
     return fact, answers
 

@@ -10,7 +10,7 @@ import pandas as pd
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checked_images import CheckedImage
 from clinvqa.data.checks import check_images
-from clinvqa.data.groups import DICOM_TIE, PART_HEADINGS, PATIENT_HEADINGS, dicom_patient, group_rows, label_rows
+from clinvqa.data.groups import PART_HEADINGS, PATIENT_HEADINGS, dicom_ids, group_rows, label_rows
 from clinvqa.data.reviews.image_lists import listed_images
 from clinvqa.data.splits import SHARES
 from clinvqa.data.table import OTHER, Splits, to_frame
@@ -61,7 +61,7 @@ def rounded_identifiers(reviews: pd.DataFrame, splits: Splits) -> dict[int, str]
 
 def _warn_of_nameless(reviews: pd.DataFrame, rows: pd.DataFrame, splits: Splits) -> None:
     named = (rows[[column for column in splits.rows.columns if _is_tie(column, splits)]] != "").any(axis="columns")
-    if DICOM_TIE in splits.ties:
+    if "DICOM PatientID" in splits.ties:
         named |= rows["subject"] != ""
     if count := (~reviews["group"].isin(rows["group"][named])).sum():
         logger.warning(
@@ -77,7 +77,9 @@ def _with_dicom_patients(rows: pd.DataFrame, first: pd.DataFrame, images: Mappin
     for column in first.columns:
         if column.startswith(OTHER) and _role(column) == "patient":
             known = {_unpadded(cell).casefold(): cell for cell in first[column].unique() if cell}
-            headers = [dicom_patient(split_frame(image)[0]) if images[image].dicom else "" for image in rows["image"]]
+            headers = [
+                dicom_ids(split_frame(image)[0])["PatientID"] if images[image].dicom else "" for image in rows["image"]
+            ]
             found = [known.get(_unpadded(header).casefold(), "") for header in headers]
             given = rows[column].fillna("") if column in rows else [""] * len(rows)
             rows = rows.assign(**{column: [cell or patient for cell, patient in zip(given, found, strict=True)]})
