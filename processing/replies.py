@@ -51,7 +51,7 @@ class Reading(Protocol):
     def reply(self, logits: np.ndarray, scores: np.ndarray) -> Reply:
         """From the logits and the calibrated scores of each of the wordings."""
 
-    def evidence(self, answer: str) -> tuple[int, list[int], list[int]]:
+    def evidence(self, answer: str, logits: np.ndarray) -> tuple[int, list[int], list[int]]:
         """For explanations: the wording that decides, and the ids of the answers that speak for and against."""
 
 

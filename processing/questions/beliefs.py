@@ -10,6 +10,8 @@ import numpy as np
 from ...configuration.facts import YES_NO, Fact
 from ..replies import Reply
 from .claims import Claim, Term
+from .lexicon import NEGATIONS
+from .words import words_of
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,13 @@ class Belief:
     def total(self, values: Collection[str]) -> float:
         return min(1.0, sum(share for value, share in self.probabilities.items() if value in values))
 
+    def may_be_kind_of(self, term: Term) -> bool:
+        """As "viral pneumonia" is of "pneumonia", where both are values. "Very mild" is not, so neither is answered."""
+        name = term.name.removeprefix("not ")
+        own, asked = words_of(self.value), words_of(name)
+        is_narrower = name in self.fact.values and set(asked) < set(own)
+        return is_narrower and NEGATIONS.isdisjoint(own[:1]) and own[-1] not in ("negative", "free", "absent")
+
     def is_torn(self, term: Term) -> bool:
         """Whether a group is likelier than not, though the answer lies outside it, or the reverse."""
         is_group = 1 < len(term.values) < len(self.fact.values) - 1
@@ -73,11 +82,14 @@ class FactReading:
     def wordings(self) -> list[str]:
         return [fact.question for fact in self.facts]
 
-    def reply(self, logits: np.ndarray, scores: np.ndarray) -> Reply:
-        beliefs = {
+    def beliefs(self, logits: np.ndarray) -> dict[str, Belief]:
+        return {
             fact.name: Belief.from_logits(fact, row[self.ids[fact.name]])
             for fact, row in zip(self.facts, logits, strict=True)
         }
+
+    def reply(self, logits: np.ndarray, scores: np.ndarray) -> Reply:
+        beliefs = self.beliefs(logits)
         if options := self.claim.options:
             belief = beliefs[options[0].fact.name]
             answers = [option.name for option in options]
@@ -98,6 +110,9 @@ class FactReading:
         for fact, term in self.needs:
             if not (belief := beliefs[term.fact.name]).holds(term):
                 return f"The model reads {belief}, for which it cannot tell the {fact.title}."
+        for term in self.claim.terms:
+            if (belief := beliefs[term.fact.name]).may_be_kind_of(term):
+                return f"The model reads {belief}, and cannot tell whether that counts as {term.name}."
         for term in (*self.claim.terms, *self.claim.options):
             if (belief := beliefs[term.fact.name]).is_torn(term):
                 return (
@@ -106,11 +121,14 @@ class FactReading:
                 )
         return ""
 
-    def evidence(self, answer: str) -> tuple[int, list[int], list[int]]:
+    def evidence(self, answer: str, logits: np.ndarray) -> tuple[int, list[int], list[int]]:
         if self.claim.options:
             term = next(option for option in self.claim.options if option.name == answer)
-        else:
-            term = self.claim.terms[0] if answer == "yes" else self.claim.terms[0].opposite()
+        else:  # the weakest part decides, and for a "no" that is one that fails
+            beliefs = self.beliefs(logits)
+            parts = [(beliefs[term.fact.name], term) for term in self.claim.terms]
+            _, term = min(parts, key=lambda part: (part[0].holds(part[1]), part[0].probability(part[1])))
+            term = term if answer == "yes" else term.opposite()
         sides: dict[bool, list[int]] = {True: [], False: []}
         for value, index in zip(term.fact.values, self.ids[term.fact.name], strict=True):
             sides[value in term.values].append(index)

@@ -10,6 +10,7 @@ from .sentences import Run, Sentence
 
 NEUTRAL = GRAMMAR | IMAGE | MAKING | BEING_THERE | TOPIC_WORDS | SUBJECTS | KIND | {"@"}
 COMMANDS = (TELLING | NAMING | TALK) - IMAGE
+PLACING = {"in", "on", "from", "for", "with", "within", "at", "by", "and", ","}
 
 
 def read_closed(sentence: Sentence) -> Claim:
@@ -31,6 +32,8 @@ def read_closed(sentence: Sentence) -> Claim:
     # Of several things, only the last may be negated: "a CT without contrast", "a CT and not an MRI".
     *first, last = claimed
     if first and negations and not (len(negations) == 1 and first[-1].end <= negations[0] < last.start):
+        raise NotUnderstood(ONE_THING)
+    if first and negations and words[negations[0] + 1] in PLACING:  # "Is contrast absent in the chest?"
         raise NotUnderstood(ONE_THING)
     terms = [*(run.union for run in first), last.union.opposite() if len(negations) % 2 else last.union]
     return Claim(terms=conjunction(terms), given=given)

@@ -114,7 +114,7 @@ class PlainReading:
     def reply(self, logits: np.ndarray, scores: np.ndarray) -> Reply:
         return Reply(self.answers, scores[0], self.fitting, self.reason)
 
-    def evidence(self, answer: str) -> tuple[int, list[int], list[int]]:
+    def evidence(self, answer: str, logits: np.ndarray) -> tuple[int, list[int], list[int]]:
         chosen = self.answers.index(answer)
         return 0, [chosen], [index for index in range(len(self.answers)) if index != chosen]
 
@@ -143,5 +143,5 @@ class OpposedReading:
         weighed[list(self.yes_no)] = np.average(pairs.sum(1), weights=self.weights) * np.array([yes, 1 - yes])
         return Reply(self.plain.answers, weighed, self.plain.fitting, SAME_ANSWER if abs(yes - 0.5) < TIE else "")
 
-    def evidence(self, answer: str) -> tuple[int, list[int], list[int]]:
-        return self.plain.evidence(answer)
+    def evidence(self, answer: str, logits: np.ndarray) -> tuple[int, list[int], list[int]]:
+        return self.plain.evidence(answer, logits)

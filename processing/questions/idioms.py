@@ -6,6 +6,8 @@ match whole words, and apply in order.
 
 import re
 
+from .medical import SUBJECTS
+
 BE = "(?:is|are|was|were|do|does|did|has|have|had|can|could|would|should)"
 SOME = "(?:something|anything|somewhere|anywhere|everything)"
 NAME = r"(?:(?:a|an|the) )?#\d+"
@@ -34,7 +36,7 @@ ASIDES = [
     r"^(?:ok|okay|well|hmm|um|hi|hello|hey)|good (?:morning|afternoon|evening)|excuse me",
     r"(?:never mind|forget|ignore|ignoring|regardless of|leaving aside) the \w+(?: part)?(?: and)?",
     r"(?:what|how) do you think ,|how (?:likely|probable|sure|confident|certain)|what about",
-    rf"{SOME} like|positive for|(?<=\d) positive|(?<=\d) more$|in keeping|in line|(?:is it|it is) clear",
+    rf"{SOME} like|positive for|(?<=\d) more$|in keeping|in line|(?:is it|it is) clear",
     r"(?:point|field) of view|(?:in|on|in your|in my) view|first (?:glance|look)|(?:at|on) hand|on board",
 ]
 REWORDINGS = {
@@ -76,6 +78,7 @@ REWORDINGS = {
     r"with or without (#\d+)|with (#\d+) or without(?: it)?": r"\1\2 or non \1\2",
     r"or without": "or non",
     # Negations that stand around other words.
+    r"(?<!the )(#\d+) free(?! of| from)": r"non \1",
     rf"(?:other|another|different|alternative|else) ((?:\w+ |@ ){{0,4}}?)(?:, )?{RATHER}": r"other \1 than",
     r"(?:other|another|different|alternative) ((?:\w+ |@ ){1,5}?)(?:than|from|but|over|to)": r"\1 not",
     r"elsewhere (in the body) than": r"\1 not",
@@ -88,7 +91,7 @@ NEGATIONS = [
     rf"(?:{SOME} )?(?:(?:other|rather|elsewhere) than|instead of|in place of|as opposed to|(?:apart|aside|away) from)",
     rf"(?:{SOME} )?(?:except(?: for)?|besides|excluding|outside(?: of)?|unlike|unrelated to|contrary to|at odds with)",
     rf"(?:{SOME} )?(?:different|distinct|differs?|deviates?|departs?) (?:from|than|to)",
-    r"(?:free|clear|devoid) (?:of|from)|negative for|(?<=\d)(?<!the #\d) free|lack(?:s|ing|ed)?|absent|absence",
+    r"(?:free|clear|devoid) (?:of|from)|negative for|lack(?:s|ing|ed)?|absent|absence",
     rf"(?:disput|disprov|contest|contradict|object|doubt|invalidat|negat|preclud|refus|challeng|conflict){ENDING}",
     rf"(?:exclud|eliminat|dismiss|reject|discard|discount|disregard|disqualify|omitt?|skipp?|avoid){ENDING}",
     rf"(?:disagre|den[yi]|refut|forgo|withhold){ENDING}|withheld|refrain(?:ed)? from",
@@ -113,6 +116,30 @@ ELSEWHERE = [
     r"(?:my|his|her|your|our|their) #\d+$|(?:got to the|take up|takes up) #\d+|the #\d+ part of the \w+$",
     r"(?:had|have) an? #\d+ done|(?:patient|he|she|i|you) had an? #\d+$",
 ]
+# The same, for wordings that the rules above would take for a plain claim or its negation.
+RELATIVE = "(?:mother|father|mom|mum|dad|wife|husband|son|daughter|friend|family|member)s?"
+FINDING = "|".join(sorted(SUBJECTS | {"sign", "signs", "feature", "features", "@"}))
+MISLEADING = [
+    # Advice, the future and causes.
+    r"(?:#\d+|@) (?:not )?(?:be )?(?:indicated(?!.)|avoided)|avoid (?:an? )?#\d+|candidate for",
+    r"(?:patient|he|she) refus\w+",
+    r"you (?:suggest|propose)(?: for .*| an? #\d+)?$|do about|(?:how|what)\b.* treat(?:ed)?(?!.* as\b)",
+    r"(?:going|about) to (?:get|have|receive|be given|be done)|turn\w*(?: into)?(?: an?)? #\d+|(?:this|it) leads? to",
+    rf"#\d+ (?:\w+ )?(?:result|relat|stem|aris|deriv|originat)\w* (?:from|to) {NAME}|(?:come|came|coming) back(?! as)",
+    r"(?:come|came) #\d+$|what is (?:this|it) for$|what made (?:this|the) (?:lesion|mass|spot|tumor|#\d+)",
+    # The grounds for an answer.
+    r"how (?:was|is|were) (?:the|this) (?:diagnosis|finding|dx) \w+|what supports",
+    r"what (?:is|are) the (?:evidence|features|signs)",
+    # Other people.
+    rf"{RELATIVE} (?:ever |also )?(?:have|has|had) {NAME}$|in (?:the|his|her|my) family(?! of)|^is the doctor {NAME}$",
+    # A finding in a place, or beside another.
+    rf"(?:there|see|shows?) (?:is |are )?(?:an? |any )?(?:{FINDING}) (?:in|on|within) the #\d+",
+    r"(?:spot|mark|cut)s? (?:in|on) the #\d+$",
+    r"the #\d+ (?:involved|cut|diagnostic|wrong|out of place)$|this #\d+(?: #\d+)? diagnostic$|#\d+ outside",
+    rf"there {SOME} (?:other than|besides|apart from|except)",
+    # On a request form, "rule out pneumonia" asks whether there is one.
+    r"^(?:please )?(?:rule out|exclude)",
+]
 
 
 def whole_words(pattern: str) -> re.Pattern[str]:
@@ -125,6 +152,7 @@ RULES = [
     *((whole_words(pattern), "not") for pattern in NEGATIONS),
 ]
 IS_ELSEWHERE = whole_words("|".join(ELSEWHERE))
+IS_MISLEADING = whole_words("|".join(MISLEADING))
 
 
 def in_plain_words(words: list[str]) -> str:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ...configuration.facts import Fact
 from .claims import NOT_TRAINED, ONE_THING, NotUnderstood, Term
-from .idioms import IS_ELSEWHERE, in_plain_words
+from .idioms import IS_ELSEWHERE, IS_MISLEADING, in_plain_words
 from .lexicon import ASKING, AUXILIARIES, FILLERS, GRAMMAR, IMAGE, KIND
 from .medical import LOOSE_CUES, TOPIC_WORDS, TOPICS
 from .names import Mention, Names
@@ -48,6 +48,8 @@ class Sentence:
 
 def read_sentence(question: str, names: Names) -> Sentence:
     marked, mentions, named = names.mark(question)
+    if IS_MISLEADING.search(" ".join(marked)):
+        raise NotUnderstood(NOT_TRAINED)
     text = in_plain_words(marked)
     if not text or IS_ELSEWHERE.search(text) or re.search(r"\bnon\b(?! #)", text):
         raise NotUnderstood(NOT_TRAINED)
@@ -65,6 +67,8 @@ def without_asides(clauses: list[list[str]]) -> list[str]:
     words: list[str] = []
     for clause in clauses:
         if "not" in clause and not names_value(clause):
+            if clause[0] in ASKING:  # "Which is wrong, CT or MRI?"
+                raise NotUnderstood(ONE_THING)
             if not names_value(words) and clause is not clauses[-1]:
                 clause = [word for word in clause if word != "not"]
             elif not asks_if_wrong(clause):

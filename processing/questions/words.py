@@ -19,7 +19,9 @@ SPELLINGS = {
     r"'ve\b": " have",
     r"'d\b": " would",
     r"'s\b": "",
-    r"!=|≠|<>": " not ",
+    r"!=|≠|<>|¬": " not ",
+    r"(?<=\w)\+(?!\S)": " positive",  # ER+
+    r"[-\u2212]$|(?<=\w)[-\u2212](?= (?!or |and |for ))": " negative",
     r"\bw/o\b": "without ",
     r"\bw/": "with ",
     r"\br/o\b": "rule out",

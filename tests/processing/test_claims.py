@@ -89,6 +89,7 @@ def vqa():
         ("Are there effusions?", "no", 0.9),
         ("Is effusion absent?", "yes", 0.9),
         ("With or without effusion?", "no effusion", 0.9),
+        ("Is this an effusion-free CT?", "yes", 0.9 * 0.7),
         ("Is this grade I?", "yes", 2 / 3),
         ("Am I looking at grade II?", "no", 2 / 3),
     ],
@@ -124,6 +125,21 @@ def test_a_wording_gets_the_answer_that_follows_from_the_belief(vqa, question, a
         ("What is the name of the patient in this image?", "not trained"),
         ("Which instrument is at the centre of the image?", "not trained"),
         ("???", "not trained"),
+        ("Is effusion absent in the chest?", "one thing"),
+        ("Which is wrong, CT or MRI?", "one thing"),
+        ("Is the grade under II?", '"under"'),
+        ("Is it grade II+?", '"positive"'),
+        ("Is it a simple effusion?", '"simple"'),
+        ("Is the CT positive?", "not trained"),
+        ("Effusion-?", '"negative"'),
+        ("Is there a spot on the chest?", "not trained"),
+        ("Is there a mass in the spine?", "not trained"),
+        ("Is an MRI indicated?", "not trained"),
+        ("Could this turn into cancer?", "not trained"),
+        ("Does her mother have cancer?", "not trained"),
+        ("How would you treat this?", "not trained"),
+        ("How was the diagnosis confirmed?", "not trained"),
+        ("Rule out melanoma", "not trained"),
     ],
 )
 def test_it_declines_with_a_reason_unless_forced(vqa, question, reason):
@@ -157,6 +173,34 @@ def test_class_names_with_a_tumor_give_the_plain_names_too():
     )
     questions = ["Is there a tumour?", "Is there no tumor?", "Is this a glioma?", "What kind of tumor is this?"]
     assert [answers[0]["answer"] for answers in vqa(IMAGE, questions)] == ["yes", "no", "yes", "glioma tumor"]
+
+
+def test_a_plus_or_a_minus_is_part_of_a_name():
+    vqa = believing({"ER+": 3}, [Fact("receptor", "What is the receptor?", ["ER+", "ER-"])])
+    questions = ["Is this ER+?", "Is this ER positive?", "Is this ER-?", "Is this ER-negative?"]
+    assert [answers[0]["answer"] for answers in vqa(IMAGE, questions)] == ["yes", "yes", "no", "no"]
+
+
+def test_a_number_is_a_value_only_where_it_counts_nothing_else():
+    vqa = believing({"2": 3}, [Fact("grade", "What is the grade?", ["1", "2", "3"])])
+    questions = ["Is it 2?", "Is this image grade 2?", "Are there 2 lesions?", "Is the grade over 2?"]
+    assert [answers[0]["answer"] for answers in vqa(IMAGE, questions)] == ["yes", "yes", *["cannot answer"] * 2]
+
+
+@pytest.mark.parametrize(("value", "answer"), [("viral pneumonia", "cannot answer"), ("no pneumonia", "no")])
+def test_a_narrower_value_is_not_taken_for_the_absence_of_the_broader(value, answer):
+    vqa = believing({value: 9}, [Fact("finding", "What is the finding?", ["pneumonia", value, "effusion"])])
+    assert vqa(IMAGE, "Is there pneumonia?")[0]["answer"] == answer
+    assert vqa(IMAGE, "Is there an effusion?")[0]["answer"] == "no"
+
+
+def test_the_evidence_against_two_things_is_that_against_the_one_that_fails(vqa):
+    reading = vqa.reader.read("Is this an axial MRI?")
+    logits = vqa.model.head.scorer.bias.detach().expand(2, -1).numpy()
+    place, for_it, against = reading.evidence("no", logits)
+    assert reading.wordings[place] == "What is the modality?"
+    assert [ANSWERS[index] for index in for_it] == ["CT", "X-ray", "ultrasound"]
+    assert against == [ANSWERS.index("MRI")]
 
 
 @given(st.lists(st.sampled_from([1.0, 2.0, 3.0, 30.0]), min_size=4, max_size=4), st.permutations(FACTS[0].values))

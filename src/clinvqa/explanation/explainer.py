@@ -107,7 +107,7 @@ class Explainer:
         if named and named.isdisjoint(reply.answers):
             raise InputError(f"{answer!r} is no answer to this question, which has {', '.join(reply.answers[:20])}.")
         chosen = [given in named for given in reply.answers].index(True) if named else reply.best
-        place, for_it, against = reading.evidence(reply.answers[chosen])
+        place, for_it, against = reading.evidence(reply.answers[chosen], logits.float().cpu().numpy())
         wording = reading.wordings[place]
 
         def evidence(questions: list[str], features: Tensor) -> Tensor:
