@@ -137,6 +137,13 @@ MISLEADING = [
     r"(?:spot|mark|cut)s? (?:in|on) the #\d+$",
     r"the #\d+ (?:involved|cut|diagnostic|wrong|out of place)$|this #\d+(?: #\d+)? diagnostic$|#\d+ outside",
     rf"there {SOME} (?:other than|besides|apart from|except)",
+    r"#\d+ (?:in|on|at|of) (?:the (?:hand|back|base|top(?! of)|front|gut)|both)|what is (?:around|under|behind) the",
+    # Words that have another meaning here.
+    r"(?:patient|his|her) (?:weight|pulse)(?! sequence)|(?:weight|pulse) of the patient|is the (?:weight|pulse|area)$",
+    r"device (?:is (?:shown|seen|visible|present)|does the patient)|@ (?:follows|(?:comes|came) before)",
+    r"(?:could|can|might) \w+ be (?:mistaken for|mis\w+ as)|(?:the|this) #\d+ (?:mis\w+|rejected|skipped)$",
+    # A yes could confirm the doubt, or the thing itself.
+    r"(?:n't|not) (?:think|believe) .* , (?:is|was) (?:it|this|there)$|hope .*(?:n't|not|no) .*",
     # On a request form, "rule out pneumonia" asks whether there is one.
     r"^(?:please )?(?:rule out|exclude)",
 ]

@@ -9,8 +9,11 @@ SCANS = nouns("ct mri mr xray x ray radiograph cxr ultrasound sonogram mammogram
 ORGANS = listed("skin breast chest brain head lung abdominal thyroid liver bone knee eye retinal fundus")
 # These stand for what has a diagnosis: "Is this lesion benign?"
 SUBJECTS = nouns("lesion spot growth mass tumor nodule lump bump mole patch mark blemish tissue abnormality")
-# Beside a finding, these narrow it: "a simple cyst", "a primary cancer".
-QUALIFIERS = listed("simple primary trace single regular")
+# Beside a finding, these narrow it: "a simple cyst", "a hand fracture", "Is the outline normal?".
+QUALIFIERS = listed("""
+    simple primary trace single regular hand back base gut lead level profile outline texture signal intensity tool
+    done over follow
+""")
 # Values with an order, and the words that make a range of one: "over 2", "up to moderate".
 DEGREES = listed("i ii iii iv mild moderate severe low medium high early late")
 RANGES = listed("over under up down almost around very positive")

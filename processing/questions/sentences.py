@@ -48,7 +48,7 @@ class Sentence:
 
 def read_sentence(question: str, names: Names) -> Sentence:
     marked, mentions, named = names.mark(question)
-    if IS_MISLEADING.search(" ".join(marked)):
+    if IS_MISLEADING.search(" ".join(marked)) or asks_what_came_before(marked, mentions):
         raise NotUnderstood(NOT_TRAINED)
     text = in_plain_words(marked)
     if not text or IS_ELSEWHERE.search(text) or re.search(r"\bnon\b(?! #)", text):
@@ -58,6 +58,12 @@ def read_sentence(question: str, names: Names) -> Sentence:
     words = without_asides([clause.split() for clause in CLAUSE_START.split(text)])
     cued = named if "@" in words else cued_facts(words, names)
     return Sentence(words, runs_of(words, mentions, cued), cued)
+
+
+def asks_what_came_before(marked: list[str], mentions: list[Mention]) -> bool:
+    """A scan "after contrast" has contrast, but a frame "after preparation" is in another phase."""
+    numbers = re.findall(r"\b(?:after|following) (?:the )?#(\d+)", " ".join(marked))
+    return any(not term.fact.is_yes_no for number in numbers for term in mentions[int(number)].terms)
 
 
 def without_asides(clauses: list[list[str]]) -> list[str]:

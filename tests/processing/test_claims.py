@@ -140,6 +140,13 @@ def test_a_wording_gets_the_answer_that_follows_from_the_belief(vqa, question, a
         ("How would you treat this?", "not trained"),
         ("How was the diagnosis confirmed?", "not trained"),
         ("Rule out melanoma", "not trained"),
+        ("I don't think it's a melanoma. Is it?", "not trained"),
+        ("Could this be mistaken for melanoma?", "not trained"),
+        ("Was the CT misread?", "not trained"),
+        ("Was this taken after the MRI?", "not trained"),
+        ("Is there an effusion at the base?", "not trained"),
+        ("Is the hand normal?", '"hand"'),
+        ("What is the patient's weight?", "not trained"),
     ],
 )
 def test_it_declines_with_a_reason_unless_forced(vqa, question, reason):
