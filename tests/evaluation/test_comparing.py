@@ -101,3 +101,8 @@ def test_the_users_columns_are_kept_and_replace_none_of_the_runs(tmp_path):
 def test_a_yes_no_label_is_compared_once():
     run = run_with(0, answers=[["yes"], ["no"]] * 20, prediction="yes", fact="ulcer")
     assert list(clinvqa.compare(run, run).differences)[2:] == ["ulcer_yes_sensitivity", "ulcer_yes_specificity"]
+
+
+def test_a_value_that_two_facts_share_is_shown_with_its_fact():
+    run = run_with(0, fact=["left"] * 20 + ["right"] * 20)
+    assert clinvqa.compare(run, run).differences["left_mel_sensitivity"].title == "left mel: sensitivity"

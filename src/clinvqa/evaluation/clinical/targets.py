@@ -1,8 +1,9 @@
 """Turns answers into yes-or-no decisions: one for each value and group of a fact, and one for each yes/no question."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -20,6 +21,7 @@ class Target:
     name: str  # a value, a group or a question
     fact: Fact | None  # none for a question
     cases: pd.DataFrame
+    is_ambiguous: bool = False  # whether another fact has a value or group of that name
 
     @property
     def is_absence(self) -> bool:
@@ -30,6 +32,8 @@ class Target:
     def title(self) -> str:
         if self.fact and self.fact.is_yes_no:
             return self.fact.title if self.name == "yes" else f"no {self.fact.title}"
+        if self.fact and (self.is_ambiguous or self.name.isdigit()):
+            return f"{self.fact.title} {self.name}"
         return self.name
 
 
@@ -40,6 +44,8 @@ def find_targets(rows: pd.DataFrame, facts: Sequence[Fact]) -> list[Target]:
         answer=rows["answers"].str[0].map(normalize_answer), prediction=rows["prediction"].map(normalize_answer)
     )
     of_facts = [target for fact in facts for target in fact_targets(rows[rows["fact"] == fact.name], fact)]
+    uses = Counter(target.name for target in of_facts)
+    of_facts = [replace(target, is_ambiguous=uses[target.name] > 1) for target in of_facts]
     return [*of_facts, *question_targets(rows[rows["fact"] == ""])]
 
 
