@@ -69,6 +69,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     def __init__(self, config: VQAConfig, inner_layers: int = 0) -> None:
         super().__init__(config)
         self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size, inner_layers)
+        if config.reference_encoder:
+            self.image_encoder.reference = ImageEncoder(config.vision_config, config.encoded_grid_size)
         count = config.num_image_centres
         self.familiarity = Familiarity(count, self.image_encoder.width) if count else None
 
@@ -182,7 +184,7 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         """For each image, whether it is like the training images. A model that holds no note of those accepts all."""
         if self.familiarity is None:
             return torch.ones(len(image_features), dtype=torch.bool)
-        return self.familiarity(image_features[:, 0]) <= self.config.image_distance_limit
+        return self.familiarity(self.image_encoder.unpack(image_features).untuned) <= self.config.image_distance_limit
 
     def set_familiar_images(self, centres: Tensor | None = None, limit: float | None = None) -> None:
         """Makes the model decline images that are further than `limit` from all `centres`, or else none."""
@@ -190,6 +192,10 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
         if centres is not None:
             self.familiarity, self.config.num_image_centres = Familiarity(*centres.shape), len(centres)
             self.familiarity.to(self.device).centres.copy_(centres)
+
+    def set_reference(self, reference: ImageEncoder | None) -> None:
+        """Tuning makes an encoder take anything for one of its classes, so an untuned one tells the strange images."""
+        self.image_encoder.reference, self.config.reference_encoder = reference, reference is not None
 
     def answer_scorer(self) -> nn.Linear | None:
         """The last linear layer, with a row for each answer, where those rows may start from the answers' text."""

@@ -17,6 +17,7 @@ class ImageFeatures(NamedTuple):
 
     tokens: Tensor  # [images, 1 + side², width]: the pooled vector, then the regions
     inner: Tensor  # [images, inner layers, width]
+    untuned: Tensor  # [images, width]: the pooled vector that the backbone gave before it was tuned
 
     @property
     def pooled(self) -> Tensor:
@@ -31,7 +32,7 @@ class ImageEncoder(nn.Module):
     """Gives every backbone one output, [images, 1 + side², width]: a pooled vector, then the map row by row.
 
     `grid_size` averages the map down to that side. At 0, only the pooled vector is left. With `inner_layers`,
-    the mean of each of that many evenly spaced layers follows the map.
+    the mean of each of that many evenly spaced layers follows the map. A `reference` adds its pooled vector last.
     """
 
     def __init__(self, config: PreTrainedConfig, grid_size: int | None, inner_layers: int = 0) -> None:
@@ -39,6 +40,7 @@ class ImageEncoder(nn.Module):
         self.grid_size, self.inner_layers = grid_size, inner_layers
         self.backbone = build_backbone(config)
         self.options = {"output_hidden_states": True} if inner_layers else {}
+        self.reference: ImageEncoder | None = None  # the backbone before tuning, which still knows what is no scan
         self.width: int
         if config.model_type == "timm_wrapper":
             if inner_layers:
@@ -62,20 +64,21 @@ class ImageEncoder(nn.Module):
         pooled = getattr(output, "pooler_output", None)
         if pooled is None or self.backbone.config.model_type == "blip_vision_model":  # BLIP's text half reads it raw
             pooled = leading[:, 0] if leading.shape[1] else grid.mean((2, 3))
-        pooled = pooled.flatten(1)[:, None]
-        if self.grid_size == 0:
-            return pooled
-        if self.grid_size is not None:
-            grid = average_down(grid, self.grid_size)
-        parts = [pooled, grid.flatten(2).mT]
+        parts = [pooled.flatten(1)[:, None]]
+        if self.grid_size != 0:
+            parts.append((average_down(grid, self.grid_size) if self.grid_size else grid).flatten(2).mT)
         if self.inner_layers:
             depths = np.linspace(0, len(output.hidden_states) - 1, self.inner_layers + 2)[1:-1]
             parts += [self.layer_mean(output.hidden_states[round(depth)]) for depth in depths]
+        if self.reference is not None:
+            with torch.no_grad():
+                parts.append(self.reference.eval()(pixel_values)[:, :1])
         return torch.cat(parts, dim=1)
 
     def unpack(self, features: Tensor) -> ImageFeatures:
-        first_inner = features.shape[1] - self.inner_layers
-        return ImageFeatures(features[:, :first_inner], features[:, first_inner:])
+        own, untuned = (features, features[:, 0]) if self.reference is None else (features[:, :-1], features[:, -1])
+        first_inner = own.shape[1] - self.inner_layers
+        return ImageFeatures(own[:, :first_inner], own[:, first_inner:], untuned)
 
     def layer_mean(self, hidden: Tensor) -> Tensor:
         """[images, 1, width]. The early stages of Swin and ResNet are narrower, and are padded with zeros."""

@@ -11,6 +11,7 @@ from PIL import Image
 from tiny import tiny_model, tiny_processor
 
 import clinvqa
+from clinvqa.checkpoints import load_pipeline
 from clinvqa.cli import main
 from clinvqa.explanation import explain
 
@@ -75,6 +76,20 @@ def test_each_architecture_learns_labels_and_answers_any_wording_without_clinvqa
     for answers in json.loads((tmp_path / "answers.json").read_text()):
         assert best(answers) == ["melanoma", "yes", "no", "melanoma", "cannot answer", "cannot answer"]
         assert "unlike" in answers[-1][0]["reason"]
+
+
+@pytest.mark.parametrize("backbone", ["dinov2", "resnet"])
+def test_tuning_the_image_encoder_leaves_strange_images_strange(learn, labels, workshop, backbone):
+    flags = {"facts": FACTS, "image_backbone": workshop / backbone, "image_size": 32}
+    frozen = learn(labels, max_steps=1, **flags).pipeline
+    tuned = learn(labels, train_image_layers=-1, backbone_learning_rate=0.02, **flags)
+    further = learn(labels, model_name_or_path=tuned.output_dir, max_steps=1)
+    for vqa in (load_pipeline(tuned.output_dir), further.pipeline):
+        assert vqa.model.config.image_distance_limit == pytest.approx(
+            frozen.model.config.image_distance_limit, rel=0.05
+        )
+        assert "unlike" in explain(vqa, STRANGE, "Is it cancer?").reason
+        assert explain(vqa, scan(100), "Is it cancer?").answer == vqa(scan(100), "Is it cancer?")[0]["answer"] == "yes"
 
 
 def test_predictions_hold_each_values_probability(on_labels):

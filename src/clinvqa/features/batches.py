@@ -15,6 +15,7 @@ from clinvqa.features.augmentation import VQA_AUGMENTATION, seeded
 from clinvqa.features.store import FeatureStore, fingerprint
 from clinvqa.modeling.backbones import is_frozen
 from clinvqa.modeling.base import VQAModel
+from clinvqa.modeling.onednn import fast_inference
 from clinvqa.processing.processor import VQAProcessor, distinct
 
 # Raise it when a change to the code alters the features of an unchanged image, question or backbone.
@@ -80,13 +81,21 @@ class Collator:
                 by_key = {self.question_key(example): example for example in examples}
                 self.questions.fill(by_key, self.encode_questions, 32 if on_cpu else 256, "Encoding questions")
 
+    @property
+    def holds_untuned_vectors(self) -> bool:
+        return self.images is not None and self.model.image_encoder.reference is None
+
     @torch.no_grad()
-    def pooled_vectors(self, examples: Sequence[Example]) -> Tensor:
-        """Of each example's image, [examples, width], from the cache as far as they are in it."""
-        if self.images is not None:
+    def untuned_vectors(self, examples: Sequence[Example]) -> Tensor:
+        """For each example's image, [examples, width], the vector by which a model tells whether it is strange."""
+        if self.images is not None and self.holds_untuned_vectors:
             return torch.stack([self.images[self.image_key(example)][0].float() for example in examples])
-        batches = (examples[start : start + 16] for start in range(0, len(examples), 16))
-        return torch.stack([features[0].float().cpu() for batch in batches for features in self.encode_images(batch)])
+        encoder, vectors = self.model.image_encoder.reference or self.model.image_encoder, []
+        for start in range(0, len(examples), 16):
+            pixel_values = self.pixel_values(examples[start : start + 16]).to(self.model.device)
+            with fast_inference(pixel_values):
+                vectors.append(encoder(pixel_values)[:, 0].float().cpu())
+        return torch.cat(vectors)
 
     def image_key(self, example: Example) -> str:
         return f"{example.digest}/{example.view}"

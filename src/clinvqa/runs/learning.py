@@ -25,7 +25,7 @@ from clinvqa.settings.settings import Settings, public_value
 from clinvqa.training.building import starting_model
 from clinvqa.training.fitting import Fit, feature_cache, fit
 from clinvqa.training.limits import note_wordings, trained_facts
-from clinvqa.training.resuming import deciding_flags, require_same_run
+from clinvqa.training.resuming import deciding_flags
 
 logger = logging.getLogger(__name__)
 MAX_REPEATED = 0.25  # of the validation questions, on groups of training; with more, its scores would not hold
@@ -123,8 +123,6 @@ def fitted(
         **{name: public_value(name[2:], value) for name, value in deciding_flags(settings.model).items()},
         **deciding_flags(settings.run),
     }
-    if resume_from:
-        require_same_run(resume_from, identity, model.config)
     result = fit(model, processor, train, validation, settings, identity, resume_from)
     model.config.facts = [asdict(fact) for fact in facts] or None
     if len(free_form := train[train["fact"] == ""]):

@@ -21,7 +21,8 @@ from clinvqa.settings.arguments import UNSUPPORTED
 Flags = dict[str, Any]
 # Config fields that are no flags, since training sets them.
 SET_BY_TRAINING = {"class_weights", "temperature", "score_ceiling", "format_version", "vocab_size", "trained_on"}
-SET_BY_TRAINING |= {"label_smoothing", "facts", "wordings", "num_image_centres", "image_distance_limit"}
+SET_BY_TRAINING |= {"label_smoothing", "facts", "wordings"}
+SET_BY_TRAINING |= {"num_image_centres", "image_distance_limit", "reference_encoder"}
 
 
 class Parser(HfArgumentParser):

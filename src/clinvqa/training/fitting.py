@@ -21,7 +21,8 @@ from clinvqa.modeling.base import VQAModel
 from clinvqa.processing.processor import VQAProcessor
 from clinvqa.settings.settings import Settings
 from clinvqa.training.answers import class_weights, labelled
-from clinvqa.training.limits import note_images
+from clinvqa.training.limits import note_images, untuned_encoder
+from clinvqa.training.resuming import require_same_run
 from clinvqa.training.sampling import TrainingSet
 from clinvqa.training.trainer import SampledTrainer
 
@@ -49,7 +50,10 @@ def fit(
     resume_from: Path | None = None,
 ) -> Fit:
     """Trains the model in place. `identity` is what a run must share with this one to resume its checkpoints."""
-    args = copy(settings.run)
+    args, reference = copy(settings.run), untuned_encoder(model, settings.model.pretrained)
+    model.set_reference(None)  # training has no use for it
+    if resume_from:
+        require_same_run(resume_from, identity, model.config)
     if args.question_budget:
         args.num_train_epochs = min(args.num_train_epochs, max(1, args.question_budget // len(train)))
     length = f"{args.max_steps} steps" if args.max_steps > 0 else f"{args.num_train_epochs:g} epochs"
@@ -89,6 +93,7 @@ def fit(
     extract_model_from_parallel(model, keep_fp32_wrapper=False).eval()  # answers are given in full precision
     if not all(weight.isfinite().all() for weight in model.parameters() if weight.requires_grad):
         raise InputError("The model's weights are not finite, so its training diverged. Lower --learning_rate.")
+    model.set_reference(reference and reference.to(model.device))
     model.set_familiar_images(*note_images(collator, examples, train))
     return Fit(figures | {"train_samples": len(examples), "train_rare_answer_samples": rare}, trainer.state.log_history)
 

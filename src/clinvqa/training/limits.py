@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,10 @@ from torch.nn import functional as F
 from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.facts import YES_NO, Fact, Wordings
 from clinvqa.features.batches import Collator, Example
+from clinvqa.modeling.backbones import is_frozen
+from clinvqa.modeling.base import VQAModel
 from clinvqa.modeling.familiarity import distances
+from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.processing.answers import normalize_answer
 from clinvqa.processing.questions.free_form import EMPTY_WORDS, GENERAL_WORDS, Gist, gist_of, stem, word_key
 from clinvqa.processing.questions.words import words_of
@@ -120,18 +124,26 @@ def without_private_words(rows: pd.DataFrame) -> list[str]:
     ]
 
 
+def untuned_encoder(model: VQAModel, pretrained: bool) -> ImageEncoder | None:
+    """What the model will need beside its own image encoder, if that is or was tuned."""
+    encoder = model.image_encoder
+    if encoder.reference is None and (is_frozen(encoder) or not pretrained):
+        return None
+    return (encoder.reference or deepcopy(encoder)).requires_grad_(False).eval()
+
+
 def note_images(
     collator: Collator, examples: Sequence[Example], rows: pd.DataFrame
 ) -> tuple[Tensor | None, float | None]:
     """The centres of the images' features, and the distance within which other patients' images lie."""
     images = list({example.digest: example for example in examples}.values())
     images = random.Random(0).sample(
-        images, min(len(images), MAX_CACHED_IMAGES if collator.images else MAX_ENCODED_IMAGES)
+        images, min(len(images), MAX_CACHED_IMAGES if collator.holds_untuned_vectors else MAX_ENCODED_IMAGES)
     )
     if len(images) < MIN_IMAGES_PER_CENTRE:
         return None, None
     sampled = rows.drop_duplicates("digest").set_index("digest", drop=False).loc[[image.digest for image in images]]
-    features, groups = F.normalize(collator.pooled_vectors(images), dim=1), units_of(sampled).to_numpy()
+    features, groups = F.normalize(collator.untuned_vectors(images), dim=1), units_of(sampled).to_numpy()
     folds = GroupKFold(FOLDS).split(features, groups=groups)
     apart = torch.cat([distances(features[new], centres_of(features[old], groups[old])) for old, new in folds])
     margin = 1 + len(images) ** -0.5  # a few images show less of how far the next may lie
