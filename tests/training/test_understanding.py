@@ -149,7 +149,9 @@ def on_questions(learn, questions):
 def test_a_free_form_model_answers_rewordings_and_declines_the_rest(on_questions):
     vqa, image = on_questions.pipeline, scan(100)
     assert [entry["answer"] for entry in vqa(image, "on what side is this lesion")] == ["left"]
-    assert {entry["answer"] for entry in vqa(image, "Does this lesion look normal?")} == {"yes", "no"}
+    reworded = "Does this lesion look normal?"
+    assert "opposite alike" in vqa(image, reworded)[0]["reason"]  # understood, but its tokenizer lacks the word
+    assert {entry["answer"] for entry in vqa(image, reworded, decline=False)} == {"yes", "no"}
     others = [
         "Is the lesion not normal?",
         "Is the lesion free of ulcers?",
