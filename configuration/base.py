@@ -35,7 +35,8 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
         wordings: The fields of `Wordings`, for a model that was trained on free-form questions.
         num_image_centres: How many mean features of training images the model holds, to tell an image unlike them.
         image_distance_limit: An image that is further than this from each of those is declined.
-        reference_encoder: Whether the model keeps its image backbone as it was before tuning, to measure that distance.
+        reference_depth: How many top layers of the image backbone are also kept untuned, to measure that distance.
+            -1 keeps all.
         trained_on: Hashes of the whole dataset and its training split, and the flags that cut it.
         format_version: The version of the checkpoint format. A config of an earlier one is upgraded as it is read.
     """
@@ -61,7 +62,7 @@ class VQAConfig(PrivateByDefault, PreTrainedConfig):
     wordings: dict[str, Any] | None = None
     num_image_centres: int | None = None
     image_distance_limit: float | None = None
-    reference_encoder: bool = False
+    reference_depth: int = 0
     trained_on: dict[str, Any] | None = None
     format_version: int = FORMAT_VERSION
 

@@ -11,28 +11,26 @@ import logging
 import re
 from dataclasses import fields, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from huggingface_hub import model_info
 from radiology_labels import radiology_labels
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from transformers import PreTrainedConfig
 
 import clinvqa
 from clinvqa.checkpoints import load_pipeline
 from clinvqa.data.readers.vqa_med import SOURCE
-from clinvqa.modeling.backbones import train_top_layers
 from clinvqa.process import tune_process
-from clinvqa.processing.pipeline import VQAPipeline
-from clinvqa.ready import PACKAGED, ready_checkpoint
+from clinvqa.ready import PACKAGED, WEIGHTS, ready_checkpoint, untrained
 from clinvqa.reporting.card import model_card
 
 COMMAND = "python hub_cards/build_radiology.py VQA_MED_2019_FOLDER"
 BACKBONES = ("facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2")
-TUNED_LAYERS = 3
 FLAGS = {
     "facts": Path(__file__).with_name("radiology_facts.yaml"),
     "image_size": 224,
-    "train_image_layers": TUNED_LAYERS,
+    "train_image_layers": 3,
     "num_inner_layers": 3,
     "fusion": "san",
     "num_fusion_layers": 1,
@@ -65,14 +63,9 @@ It was trained and validated on that dataset's training images, and tested on it
 """
 
 
-def pack(vqa: VQAPipeline) -> None:
-    """The reverse of `clinvqa.ready.assemble`."""
-    model, config = vqa.model, vqa.model.config
-    train_top_layers(model.backbones()["vision_config"], TUNED_LAYERS)
-    train_top_layers(model.backbones()["text_config"], 0)
-    tuned = {name for name, weight in model.named_parameters() if weight.requires_grad}
-    own = {name: weight for name, weight in model.state_dict().items() if name in tuned or ".backbone." not in name}
-    save_file({name: weight.half() for name, weight in own.items()}, PACKAGED / "layers.safetensors")
+def pack(folder: Path) -> None:
+    """Keeps the config, and the weights that differ from the public ones. `clinvqa.ready` joins them again."""
+    config = load_pipeline(str(folder)).model.config
     general = {field.name for field in fields(PreTrainedConfig)} | {*config.sub_configs, "trained_on"}
     names = [field.name for field in fields(config)]
     plan = {
@@ -83,6 +76,11 @@ def pack(vqa: VQAPipeline) -> None:
         "answers": list(config.id2label.values()),
     }
     (PACKAGED / "model.json").write_text(json.dumps(plan, indent=1) + "\n", encoding="utf-8")
+    with TemporaryDirectory() as scratch:
+        untrained().save_pretrained(scratch)
+        public, weights = (load_file(Path(place, WEIGHTS)) for place in (scratch, folder))
+        own = {name: weight.half() for name, weight in weights.items() if not weight.equal(public[name])}
+        save_file(own, PACKAGED / "layers.safetensors")
 
 
 def main() -> None:
@@ -98,7 +96,7 @@ def main() -> None:
     if not (args.output_dir / "config.json").exists():
         labels["split"] = labels["split"].where(training, "test")
         print(clinvqa.train(labels, output_dir=args.output_dir, do_train=True, **FLAGS))
-    pack(load_pipeline(str(args.output_dir)))
+    pack(args.output_dir)
 
     # The card's figures are those of the layers as they are stored, in half precision.
     run = clinvqa.evaluate(ready_checkpoint(), labels[~training].drop(columns="split"))

@@ -16,7 +16,7 @@ from typing_extensions import Self
 from ..configuration.base import VQAConfig
 from ..configuration.errors import InputError
 from ..configuration.hub import PrivateByDefault
-from .backbones import fill_backbone, is_frozen, load_backbone, readable_weights
+from .backbones import fill_backbone, is_frozen, layers_of, load_backbone, readable_weights
 from .batch import (
     Prediction,
     Questions,
@@ -69,8 +69,8 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
     def __init__(self, config: VQAConfig, inner_layers: int = 0) -> None:
         super().__init__(config)
         self.image_encoder = ImageEncoder(config.vision_config, config.encoded_grid_size, inner_layers)
-        if config.reference_encoder:
-            self.image_encoder.reference = ImageEncoder(config.vision_config, config.encoded_grid_size)
+        if config.reference_depth:
+            self.image_encoder.reference = self.image_encoder.new_reference(config.reference_depth)
         count = config.num_image_centres
         self.familiarity = Familiarity(count, self.image_encoder.width) if count else None
 
@@ -195,7 +195,10 @@ class VQAModel(PrivateByDefault, PreTrainedModel):
 
     def set_reference(self, reference: ImageEncoder | None) -> None:
         """Tuning makes an encoder take anything for one of its classes, so an untuned one tells the strange images."""
-        self.image_encoder.reference, self.config.reference_encoder = reference, reference is not None
+        self.image_encoder.reference, self.config.reference_depth = reference, 0
+        if reference is not None:
+            own, kept = (len(layers_of(encoder.backbone)) for encoder in (self.image_encoder, reference))
+            self.config.reference_depth = kept if kept < own else -1
 
     def answer_scorer(self) -> nn.Linear | None:
         """The last linear layer, with a row for each answer, where those rows may start from the answers' text."""

@@ -1,6 +1,7 @@
+from copy import deepcopy
 from inspect import signature
 from math import isqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 from transformers import PreTrainedConfig
 
 from ..configuration.errors import InputError
-from .backbones import build_backbone, set_mode
+from .backbones import build_backbone, layers_of, set_mode
 
 
 class ImageFeatures(NamedTuple):
@@ -59,7 +60,8 @@ class ImageEncoder(nn.Module):
         if isinstance(patch, int) and pixel_values.shape[-1] % patch:
             raise InputError(f"image_size must be a multiple of {patch} for this backbone, or the images lose an edge.")
         set_mode(self.backbone, self.training and len(pixel_values) > 1)  # batch norm cannot train on one image
-        output = self.backbone(pixel_values=pixel_values.to(self.backbone.dtype), **self.options)
+        options = self.options if self.reference is None else self.options | {"output_hidden_states": True}
+        output = self.backbone(pixel_values=pixel_values.to(self.backbone.dtype), **options)
         leading, grid = self.split(output.last_hidden_state)
         pooled = getattr(output, "pooler_output", None)
         if pooled is None or self.backbone.config.model_type == "blip_vision_model":  # BLIP's text half reads it raw
@@ -72,8 +74,26 @@ class ImageEncoder(nn.Module):
             parts += [self.layer_mean(output.hidden_states[round(depth)]) for depth in depths]
         if self.reference is not None:
             with torch.no_grad():
-                parts.append(self.reference.eval()(pixel_values)[:, :1])
+                parts.append(self.untuned_vector(self.reference.eval(), pixel_values, output)[:, None])
         return torch.cat(parts, dim=1)
+
+    def untuned_vector(self, reference: "ImageEncoder", pixel_values: Tensor, output: Any) -> Tensor:
+        layers = layers_of(reference.backbone)
+        if len(layers) == len(layers_of(self.backbone)):
+            return reference(pixel_values)[:, 0]
+        # It has only the tuned layers. They start from the frozen ones' output, where every fourth patch is enough.
+        leading, grid = self.split(output.hidden_states[-len(layers) - 1])
+        hidden = torch.cat([leading, grid[..., ::2, ::2].flatten(2).mT], dim=1)
+        for layer in layers:
+            hidden = layer(hidden)
+        return reference.backbone.layernorm(hidden[:, 0])
+
+    def new_reference(self, layers: int) -> "ImageEncoder":
+        """An encoder with random weights for this one's top `layers`, or for all of them at -1."""
+        config = deepcopy(self.backbone.config)
+        if layers > 0:
+            config.num_hidden_layers = layers
+        return ImageEncoder(config, self.grid_size)
 
     def unpack(self, features: Tensor) -> ImageFeatures:
         own, untuned = (features, features[:, 0]) if self.reference is None else (features[:, :-1], features[:, -1])

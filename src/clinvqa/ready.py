@@ -8,14 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file, save_file
 
 from clinvqa.auto import ARCHITECTURES, VQAPipeline, VQAProcessor
 from clinvqa.data.cache import cache_folder
-from clinvqa.modeling.base import VQAModel
+from clinvqa.modeling.backbones import train_top_layers
+from clinvqa.modeling.reference import untuned_copy
 
 logger = logging.getLogger(__name__)
 PACKAGED = Path(__file__).parent / "radiology"
+WEIGHTS = "model.safetensors"
 
 
 def ready_checkpoint(hub_options: dict[str, Any] | None = None) -> Path:
@@ -25,14 +27,20 @@ def ready_checkpoint(hub_options: dict[str, Any] | None = None) -> Path:
     if not folder.is_dir():
         logger.info("Putting the radiology model together, once, in %s", folder)
         with TemporaryDirectory(dir=folder.parent) as workplace:
-            assemble(hub_options).save_pretrained(whole := Path(workplace, "model"))
+            whole = Path(workplace, "model")
+            untrained(hub_options).save_pretrained(whole)
+            # Joined in the file, where the backbones' weights have the same names under every version of transformers.
+            trained = {name: weight.float() for name, weight in load_file(PACKAGED / "layers.safetensors").items()}
+            weights = load((whole / WEIGHTS).read_bytes()) | trained
+            save_file(weights, whole / WEIGHTS, metadata={"format": "pt"})
             shutil.copyfile(PACKAGED / "README.md", whole / "README.md")
             if not folder.is_dir():  # another process may have been faster
                 whole.rename(folder)
     return folder
 
 
-def assemble(hub_options: dict[str, Any] | None = None) -> VQAPipeline:
+def untrained(hub_options: dict[str, Any] | None = None) -> VQAPipeline:
+    """The model with its public backbones, and without its trained layers."""
     plan = json.loads((PACKAGED / "model.json").read_bytes())
     image_backbone, text_backbone = revisions = plan["backbones"]
     model_class = ARCHITECTURES[plan["architecture"]]
@@ -44,8 +52,10 @@ def assemble(hub_options: dict[str, Any] | None = None) -> VQAPipeline:
         hub_options=hub_options,
         **plan["config"],
     )
-    layers = load_file(PACKAGED / "layers.safetensors")
-    model.load_state_dict(backbone_weights(model) | layers)
+    if depth := model.config.reference_depth:  # the tuned layers as they are published
+        model.set_reference(None)
+        train_top_layers(model.image_encoder.backbone, depth)
+        model.set_reference(untuned_copy(model.image_encoder))
     return VQAPipeline(
         model,
         processor=VQAProcessor.from_backbones(
@@ -53,7 +63,3 @@ def assemble(hub_options: dict[str, Any] | None = None) -> VQAPipeline:
         ),
         device="cpu",
     )
-
-
-def backbone_weights(model: VQAModel) -> dict[str, Any]:
-    return {name: weight for name, weight in model.state_dict().items() if ".backbone." in name}

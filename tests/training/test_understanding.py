@@ -9,6 +9,7 @@ import torch
 from alone import run_without_clinvqa
 from PIL import Image
 from tiny import tiny_model, tiny_processor
+from transformers import AutoModel
 
 import clinvqa
 from clinvqa.checkpoints import load_pipeline
@@ -90,6 +91,18 @@ def test_tuning_the_image_encoder_leaves_strange_images_strange(learn, labels, w
         )
         assert "unlike" in explain(vqa, STRANGE, "Is it cancer?").reason
         assert explain(vqa, scan(100), "Is it cancer?").answer == vqa(scan(100), "Is it cancer?")[0]["answer"] == "yes"
+
+
+def test_tuning_the_top_layers_keeps_only_those_untuned(learn, labels, workshop):
+    flags = {"facts": FACTS, "backbone_learning_rate": 0.02}
+    top = learn(labels, train_image_layers=1, **flags)
+    vqa = load_pipeline(top.output_dir)
+    assert vqa.model.config.reference_depth == 1
+    assert best(vqa([STRANGE, scan(100)], "Is it cancer?")) == ["cannot answer", "yes"]
+    whole = learn(labels, model_name_or_path=top.output_dir, train_image_layers=-1, **flags).pipeline.model
+    pretrained = AutoModel.from_pretrained(workshop / "dinov2").state_dict()
+    for name, weight in whole.image_encoder.reference.backbone.state_dict().items():
+        assert torch.equal(weight.cpu(), pretrained[name])
 
 
 def test_predictions_hold_each_values_probability(on_labels):

@@ -15,7 +15,6 @@ from clinvqa.features.augmentation import VQA_AUGMENTATION, seeded
 from clinvqa.features.store import FeatureStore, fingerprint
 from clinvqa.modeling.backbones import is_frozen
 from clinvqa.modeling.base import VQAModel
-from clinvqa.modeling.onednn import fast_inference
 from clinvqa.processing.processor import VQAProcessor, distinct
 
 # Raise it when a change to the code alters the features of an unchanged image, question or backbone.
@@ -90,12 +89,9 @@ class Collator:
         """For each example's image, [examples, width], the vector by which a model tells whether it is strange."""
         if self.images is not None and self.holds_untuned_vectors:
             return torch.stack([self.images[self.image_key(example)][0].float() for example in examples])
-        encoder, vectors = self.model.image_encoder.reference or self.model.image_encoder, []
-        for start in range(0, len(examples), 16):
-            pixel_values = self.pixel_values(examples[start : start + 16]).to(self.model.device)
-            with fast_inference(pixel_values):
-                vectors.append(encoder(pixel_values)[:, 0].float().cpu())
-        return torch.cat(vectors)
+        batches = (self.pixel_values(examples[start : start + 16]) for start in range(0, len(examples), 16))
+        features = (self.model.encode_images(pixel_values.to(self.model.device)) for pixel_values in batches)
+        return torch.cat([self.model.image_encoder.unpack(batch).untuned.float().cpu() for batch in features])
 
     def image_key(self, example: Example) -> str:
         return f"{example.digest}/{example.view}"

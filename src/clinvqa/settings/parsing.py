@@ -22,7 +22,7 @@ Flags = dict[str, Any]
 # Config fields that are no flags, since training sets them.
 SET_BY_TRAINING = {"class_weights", "temperature", "score_ceiling", "format_version", "vocab_size", "trained_on"}
 SET_BY_TRAINING |= {"label_smoothing", "facts", "wordings"}
-SET_BY_TRAINING |= {"num_image_centres", "image_distance_limit", "reference_encoder"}
+SET_BY_TRAINING |= {"num_image_centres", "image_distance_limit", "reference_depth"}
 
 
 class Parser(HfArgumentParser):

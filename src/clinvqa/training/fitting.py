@@ -18,10 +18,11 @@ from clinvqa.evaluation.metrics import score_classes
 from clinvqa.features.batches import Collator
 from clinvqa.modeling.backbones import is_frozen
 from clinvqa.modeling.base import VQAModel
+from clinvqa.modeling.reference import untuned_copy
 from clinvqa.processing.processor import VQAProcessor
 from clinvqa.settings.settings import Settings
 from clinvqa.training.answers import class_weights, labelled
-from clinvqa.training.limits import note_images, untuned_encoder
+from clinvqa.training.limits import note_images
 from clinvqa.training.resuming import require_same_run
 from clinvqa.training.sampling import TrainingSet
 from clinvqa.training.trainer import SampledTrainer
@@ -50,7 +51,7 @@ def fit(
     resume_from: Path | None = None,
 ) -> Fit:
     """Trains the model in place. `identity` is what a run must share with this one to resume its checkpoints."""
-    args, reference = copy(settings.run), untuned_encoder(model, settings.model.pretrained)
+    args, reference = copy(settings.run), untuned_copy(model.image_encoder) if settings.model.pretrained else None
     model.set_reference(None)  # training has no use for it
     if resume_from:
         require_same_run(resume_from, identity, model.config)

@@ -4,7 +4,6 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -18,10 +17,7 @@ from torch.nn import functional as F
 from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.facts import YES_NO, Fact, Wordings
 from clinvqa.features.batches import Collator, Example
-from clinvqa.modeling.backbones import is_frozen
-from clinvqa.modeling.base import VQAModel
 from clinvqa.modeling.familiarity import distances
-from clinvqa.modeling.image_encoder import ImageEncoder
 from clinvqa.processing.answers import normalize_answer
 from clinvqa.processing.questions.free_form import EMPTY_WORDS, GENERAL_WORDS, Gist, gist_of, stem, word_key
 from clinvqa.processing.questions.words import words_of
@@ -122,14 +118,6 @@ def without_private_words(rows: pd.DataFrame) -> list[str]:
         " ".join(text for text in question.split() if private.isdisjoint(map(stem, words_of(text))))
         for question in rows["question"].unique()
     ]
-
-
-def untuned_encoder(model: VQAModel, pretrained: bool) -> ImageEncoder | None:
-    """What the model will need beside its own image encoder, if that is or was tuned."""
-    encoder = model.image_encoder
-    if encoder.reference is None and (is_frozen(encoder) or not pretrained):
-        return None
-    return (encoder.reference or deepcopy(encoder)).requires_grad_(False).eval()
 
 
 def note_images(
