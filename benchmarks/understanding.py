@@ -1,6 +1,6 @@
 """Whether the models understand their questions, and decline what they should.
 
-python benchmarks/understanding.py DATA_FOLDER [packaged] [time] [ham10000] [vqa-rad] [vqa-med]
+python benchmarks/understanding.py DATA_FOLDER [packaged] [time] [ham10000] [vqa-rad] [vqa-med] [calibration]
 
 DATA_FOLDER holds vqa-med-2019, vqa-rad, vqa-rad-mmq, ham10000 and cholect50. The wordings in wordings.yaml were written
 by a language model that had not seen the reader of questions, and the reader was never changed to suit them.
@@ -47,6 +47,7 @@ HAM_FACTS = {
         "groups": {"malignant": ["mel", "bcc", "akiec"]},
     }
 }
+RAD_FILE = "VQA_RAD Dataset Public.json"
 HAM_IMAGES = 2000
 RAD_REGIONS = {"HEAD": "head", "CHEST": "chest", "ABD": "abdomen"}
 Figures = Iterator[tuple[str, str]]
@@ -129,7 +130,7 @@ def packaged(data: Path, folder: Path) -> Figures:
     for name, fact in vqa.reader.facts.items():
         yield from ((f"{fact.title}: {kind}", share(outcomes)) for kind, outcomes in results[name].items())
 
-    rad = pd.read_json(data / "vqa-rad" / "VQA_RAD Dataset Public.json").drop_duplicates("image_name")
+    rad = pd.read_json(data / "vqa-rad" / RAD_FILE).drop_duplicates("image_name")
     rad = rad[~rad["image_name"].isin({Path(image).name for image in labels["image"]})]
     images = [str(data / "vqa-rad" / "VQA_RAD Image Folder" / name) for name in rad["image_name"]]
     yield "VQA-RAD images declined", share(declines(vqa, images, "What is the modality?"))
@@ -186,28 +187,38 @@ def vqa_med(data: Path, folder: Path) -> Figures:
 
 
 def vqa_rad(data: Path, folder: Path) -> Figures:
-    """For the calibration, a quarter of the images is taken out, and the rest is used as it is published."""
     yield from free_form("VQA-RAD", data / "vqa-rad-mmq", folder)
-    rows = pd.read_json(data / "vqa-rad" / "VQA_RAD Dataset Public.json", dtype=False)
-    unseen = rows["image_name"].isin(rows["image_name"].drop_duplicates().sample(frac=0.25, random_state=1))
-    (smaller := folder / "vqa-rad-in-part").mkdir(parents=True, exist_ok=True)
-    rows[~unseen].to_json(smaller / "VQA_RAD Dataset Public.json", orient="records")
+
+
+def calibration(data: Path, folder: Path) -> Figures:
+    """A quarter of VQA-RAD's images is taken out of each of its two splits, and then asked about."""
+    rows = pd.read_json(data / "vqa-rad" / RAD_FILE, dtype=False)
+    unseen = rows["image_name"].drop_duplicates().sample(frac=0.25, random_state=1)
+    asked = rows.loc[rows["image_name"].isin(unseen), ["image_name", "question", "answer"]]
     images = {"image_dir": data / "vqa-rad" / "VQA_RAD Image Folder"}
-    for twin in (True, False):
-        flags = {"output_dir": folder / "vqa-rad", "overwrite_output_dir": True, "do_train": True, **images}
-        start = time.perf_counter()
-        run = clinvqa.train(smaller, calibration_twin=twin, **flags)
-        taken = time.perf_counter() - start
-        figures = clinvqa.evaluate(run.output_dir, rows[unseen][["image_name", "question", "answer"]], **images).figures
+    for dataset, twin in (("vqa-rad-mmq", True), ("vqa-rad", True), ("vqa-rad-mmq", False)):
+        (smaller := folder / f"{dataset}-in-part").mkdir(parents=True, exist_ok=True)
+        for file in (data / dataset).glob("*.json"):
+            part = pd.read_json(file, dtype=False)
+            part[~part["image_name"].isin(unseen)].to_json(smaller / file.name, orient="records")
+        flags = {"output_dir": folder / "calibration", "overwrite_output_dir": True, "do_train": True}
+        run = clinvqa.train(smaller, calibration_twin=twin, **flags, **images)
+        figures = clinvqa.evaluate(run.output_dir, asked, **images).figures
         yield (
-            f"VQA-RAD, unseen images, {'with' if twin else 'without'} the twin: calibration error",
+            f"{dataset}, {'with' if twin else 'without'} twins: calibration error on unseen images",
             f"{figures['test_calibration_error']:.3f} on {figures['test_samples']} questions, of which "
-            f"{figures['test_accuracy']:.1%} are right and {figures['test_declined']:.1%} declined; "
-            f"the run took {taken:.0f} s",
+            f"{figures['test_accuracy']:.1%} are right and {figures['test_declined']:.1%} declined",
         )
 
 
-PARTS = {"packaged": packaged, "time": added_time, "ham10000": ham10000, "vqa-rad": vqa_rad, "vqa-med": vqa_med}
+PARTS = {
+    "packaged": packaged,
+    "time": added_time,
+    "ham10000": ham10000,
+    "vqa-rad": vqa_rad,
+    "vqa-med": vqa_med,
+    "calibration": calibration,
+}
 
 
 def main() -> None:

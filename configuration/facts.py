@@ -70,6 +70,7 @@ class Wordings:
         words: With a tolerance, a short hash for each meaningful word.
         closed_answers: The answers that fit a yes/no question.
         open_yes_no: Whether yes and no also answer questions with "what", "which" and the like.
+        calibrations: The temperature and the ceiling of the scores, for "closed" questions and for all "other".
     """
 
     gists: list[int]
@@ -77,3 +78,4 @@ class Wordings:
     words: list[int]
     closed_answers: list[str]
     open_yes_no: bool
+    calibrations: dict[str, list[float]] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from .lexicon import ASKING, AUXILIARIES, BEING_THERE, FILLERS, GRAMMAR, IMAGE, 
 from .medical import CONTRARIES, OPPOSITES
 from .words import words_of
 
-Form = Literal["closed", "open", "other"]
+Form = Literal["closed", "open", "choice", "other"]
 EMPTY_WORDS = (GRAMMAR | IMAGE | MAKING | BEING_THERE | {"tell", "think", "say", "evidence", "sign", "signs"}) - {"not"}
 EMPTY_WORDS -= ASKING
 GENERAL_WORDS = FILLERS | TALK | ASKING | AUXILIARIES | {"not"}
@@ -44,6 +44,11 @@ class Gist:
         return short_hash(" ".join([self.form, *sorted(set(map(stem, self.words)))]), 4)
 
     @property
+    def kind(self) -> str:
+        """Yes/no questions are right far more often than others, and have a calibration of their own."""
+        return "closed" if self.form == "closed" else "other"
+
+    @property
     def topical_words(self) -> list[str]:
         """Its words that are no general English or, where it has none, the others."""
         special = [word for word in self.words if word not in GENERAL_WORDS]
@@ -64,7 +69,9 @@ def usual_wording(question: str) -> str:
 
 
 def form_of(question: str, words: list[str]) -> Form:
-    if "or" in words or re.match(r"\W*(can|could|would) you (?!see|find|detect|appreciate)", question, re.IGNORECASE):
+    if "or" in words:
+        return "choice"
+    if re.match(r"\W*(can|could|would) you (?!see|find|detect|appreciate)", question, re.IGNORECASE):
         return "other"
     if ASKING & set(words):
         return "open" if words[0] not in AUXILIARIES else "other"
@@ -106,13 +113,22 @@ class PlainReading:
     answers: Sequence[str]
     fitting: np.ndarray
     reason: str = ""
+    calibration: Sequence[float] | None = None  # the temperature and the ceiling for its form of question
 
     @property
     def wordings(self) -> list[str]:
         return [self.question]
 
     def reply(self, logits: np.ndarray, scores: np.ndarray) -> Reply:
-        return Reply(self.answers, scores[0], self.fitting, self.reason)
+        return Reply(self.answers, self.calibrated(logits, scores)[0], self.fitting, self.reason)
+
+    def calibrated(self, logits: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        if self.calibration is None:
+            return scores
+        temperature, ceiling = self.calibration
+        fitting = np.where(self.fitting, logits.astype(float), -np.inf)
+        weights = np.exp((fitting - fitting.max(1, keepdims=True)) / temperature)
+        return ceiling * weights / weights.sum(1, keepdims=True)
 
     def evidence(self, answer: str, logits: np.ndarray) -> tuple[int, list[int], list[int]]:
         chosen = self.answers.index(answer)
@@ -134,6 +150,7 @@ class OpposedReading:
         return [self.plain.question, self.opposite]
 
     def reply(self, logits: np.ndarray, scores: np.ndarray) -> Reply:
+        scores = self.plain.calibrated(logits, scores)
         pairs = scores[:, self.yes_no].astype(float).clip(min=1e-12)
         own, other = pairs[:, 0] / pairs.sum(1)
         yes = own

@@ -8,7 +8,7 @@ import re
 
 from .medical import SUBJECTS
 
-BE = "(?:is|are|was|were|do|does|did|has|have|had|can|could|would|should)"
+BE = "(?:is|are|was|were|do|does|did|has|have|had|can|could|would|should|must)"
 SOME = "(?:something|anything|somewhere|anywhere|everything)"
 NAME = r"(?:(?:a|an|the) )?#\d+"
 WRONG = (
@@ -22,7 +22,7 @@ LABEL = (
     r"|match|class|classification|explanation|diagnosis|example|body|plane|view|orientation|region|modality|sequence|@)"
 )
 FITS = r"(?:describ|fit|match|suit|explain|characteri|classif|categori|label|diagnos|call|identif|name|represent)\w*"
-RATHER = "(?:not|rather than|instead of|in place of)"
+RATHER = "(?:not|rather than|instead of|in place of|as opposed to)"
 ENDING = "(?:e|es|ed|s|ing)?"
 
 # Each of these only looks like a choice, a negation or a further question.
@@ -30,7 +30,9 @@ ASIDES = [
     r"yes (?:or |, )?no|true or false|(?:right|correct) or wrong|whether or not|if you do n't mind",
     rf"or (?:not|no|am i {WRONG}|otherwise|(?:is (?:it|this) )?{SOME} (?:else|different))(?= ,|$)",
     r"or (?:is it )?(?:some other|another|a different) (?:\w+|@)$",
-    rf", (?:{BE} (?:n't )?(?:it|this|there|you|they)(?: not)?|no|right|am i right|is (?:that )?right)$|(?<=\d) right$",
+    rf", {BE} (?:n't )?(?:it|this|that|there|you|we|they|he|she)(?: not)?(?: so| right| correct| true| agree)?$",
+    r", (?:no|(?:am i |is |sounds? |did \w+ get it )?right|(?:is|was) \w+ (?:ok|okay))$|(?<=\d) right$",
+    r"agree or disagree|in the first place|after all|sanity check|^before we go on|(?:is it|it is) (?:ok|okay)(?= to)",
     rf"if i am not {WRONG}|(?:unless|(?:correct|tell) me if) i am {WRONG}|not sure|none other than",
     r"(?:no|without|beyond) (?:a |any )?(?:doubt|hedging)|by any chance|at all|right (?:now|here|away)|will you",
     r"^(?:ok|okay|well|hmm|um|hi|hello|hey)|good (?:morning|afternoon|evening)|excuse me",
@@ -61,6 +63,11 @@ REWORDINGS = {
     r"(?:you|i|we) place": "you call",
     r"\w+(?:ologist|omist)s?": "doctor",
     r"i am new to this|(?:would be|am) grateful|(?:kindly|please|you) advise|the order (?=was|is|says)\w+": "tell",
+    r"(?:be |are you |am i )?(?:able to|comfortable)|backs? (?:\w+ )?up|(?:come|came) back(?= as)": "",
+    r"(?:the )?same as|parallel to|laid out|ended up|(?<=[a-z] )off(?= an? #)|full marks": "as",
+    r"(?:your )?first (guess|impression|choice)|(look\w* at \w+) again": r"\1\2",
+    r"(?:machine|scanner) (?=aimed|pointed|focused|centred|centered)\w+": "image focused",
+    r"(?:family|means) of (?=imag|scan)(\w+)": r"kind of \1",
     r"imaging system": "scanner",
     r"(?:which|what) (?:way|direction)": "which plane",
     r"sign (this|it) out": r"call \1",
@@ -71,7 +78,7 @@ REWORDINGS = {
     r"(?:before|prior to|when|at the time) (?:this|the|it|scanning|imaging|(?:mak|tak|acquir)ing)(?! #)": "for this",
     r"beforehand": "",
     # Choices.
-    rf"(?:between|mix up|confuse|^of|only|differential is) ({NAME}(?: \w+)?) and": r"\1 or",
+    rf"(?:between|mix up|confuse|^of|^out of|only|down to|differential is) ({NAME}(?: \w+)?) (?:and|with)": r"\1 or",
     r"(?:always|often)(?= mix| confus| #| an? #)|the (?:two|three)|(?:another|the other)(?= sa(?:id|ys))": "",
     r"(?:can never|can n't) tell (#\d+) from": r"\1 or",
     r"or (?:rather|else|instead)|(?:and|or) or|nor": "or",
@@ -80,7 +87,9 @@ REWORDINGS = {
     # Negations that stand around other words.
     r"(?<!the )(#\d+) free(?! of| from)": r"non \1",
     rf"(?:other|another|different|alternative|else) ((?:\w+ |@ ){{0,4}}?)(?:, )?{RATHER}": r"other \1 than",
-    r"(?:other|another|different|alternative) ((?:\w+ |@ ){1,5}?)(?:than|from|but|over|to)": r"\1 not",
+    r"(?:other|another|different|separate|alternative) ((?:\w+ |@ ){1,5}?)(?:than|from|but|over|to)": r"\1 not",
+    r"differs? (in \w+|in @) from|an alternative to": r"\1 not",
+    rf"(?:a )?(?:poor|bad|unsuitable|inappropriate) ({LABEL})|(?:would|will) you correct me": r"not \1",
     r"elsewhere (in the body) than": r"\1 not",
     rf"rul{ENDING} ((?:\w+ )?{NAME} (?:\w+ )?)?out": r"\1 not",
     rf"(?:take|cross|strike|leave|count) ({NAME}) (?:off|out)": r"not \1",
@@ -93,13 +102,14 @@ NEGATIONS = [
     rf"(?:{SOME} )?(?:different|distinct|differs?|deviates?|departs?) (?:from|than|to)",
     r"(?:free|clear|devoid) (?:of|from)|negative for|lack(?:s|ing|ed)?|absent|absence",
     rf"(?:disput|disprov|contest|contradict|object|doubt|invalidat|negat|preclud|refus|challeng|conflict){ENDING}",
-    rf"(?:exclud|eliminat|dismiss|reject|discard|discount|disregard|disqualify|omitt?|skipp?|avoid){ENDING}",
+    rf"(?:exclud|abandon|eliminat|dismiss|reject|discard|discount|disregard|disqualify|omitt?|skipp?|avoid){ENDING}",
     rf"(?:disagre|den[yi]|refut|forgo|withhold){ENDING}|withheld|refrain(?:ed)? from",
     r"(?:left|leave|kept|keep) out|cross off",
-    r"(?:struck|stricken|crossed|taken|removed|dropped) (?:off|from)(?= the (?:list|differential))|lose the mark",
-    r"(?:argu|speak|go|count|bet|vot|weigh|point|decid|evidenc|lean)\w* against|fail(?:s|ed)? to|miss(?:es)? the mark",
+    r"(?:struck|stricken|crossed|taken|removed|dropped) (?:off|from)(?= the (?:list|differential))",
+    r"(?:argu|rul|speak|go|count|bet|vot|weigh|point|decid|evidenc|lean)\w* against",
+    r"fail(?:s|ed)? to|miss(?:es)? the mark|lose (?:the )?marks?|nothing(?: like| to do with)",
     r"unlikely|improbable|implausible|impossible|inconsistent|incompatible|wrongly|incorrectly|mistakenly|falsely",
-    r"off the table|out of the question|out of place|a myth|a lie|be lying|nothing(?: like| to do with)",
+    r"off the table|out of the question|out of place|a myth|a lie|a misconception|off base|be lying",
     r"mis(?:inform|label|classif|diagnos|identif|describ|nam|nomer|categori|fil|read|tagg|match|represent|characteri)\w*",
     rf"{WRONG}(?= to| that| in| if| for| about| when| calling| ,|$| {LABEL})",
     r"n't|no|never|neither|without",
@@ -109,6 +119,7 @@ ELSEWHERE = [
     r"(?:can|could|may|might|would|should|shall|must) (?:i|we|you|he|she|they|one|\w+ (?:patient|person|doctor))"
     r" (?:not |also )?(?:have|get|do|take|use|give|receive|undergo|make|perform|run|send|inject|administer|obtain"
     r"|try|scan|image|acquire|go for|opt for) (?!this|it|that|you|@|me (?:the|your) (?:@|name|type))\S+",
+    r"(?:can|could|may) (?:i|we|you) (?:use this #\d+|reformat|reconstruct|export|upload|download|share|send)",
     r"(?:should|shall|must) (?:\S+ ){0,4}(?:be|been) (?:used|done|taken|given|made|performed|obtained|acquired"
     r"|scanned|imaged|injected|administered|checked|examined)",
     r"(?:do|did|does) (?:you|she|he|they) (?:like|want|prefer|work)|do you (?:do|use|have an? #\d+)|should be$|gone$",

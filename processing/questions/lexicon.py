@@ -68,66 +68,66 @@ FILLERS = GRAMMAR | IMAGE | KIND | MAKING | NAMING | TELLING | SHOWING | REMARKS
 
 # Talk around a claim. Before "in the chest" or the like, one of these would name a finding, and is not accepted.
 TALK_VERBS = verbs("""
-    accept accompany accomplish account achieve acknowledge act address adhere admit adopt affirm aim allocate
-    amount analyse analyze anticipate appreciate approve archive argue arise arrange arrive articulate ascertain
-    ascribe assemble assert assist associate assure attempt attest attribute back bear begin boil bring browse
-    build calculate certify cite claim click commit communicate compile compose comprehend comprise compute
-    concede concentrate concur confess conform connect consist construct contemplate contend contribute convey
-    convince corroborate credit debate declare deduce deem deliver denote depend descend detail devote
-    differentiate direct discern disclose discover discuss distinguish download draw earn elaborate embody emerge
-    emphasise emphasize encapsulate enclose encode encompass encounter endorse enlighten ensure entail envision
-    equal equate establish estimate execute exemplify exist explain explore export expose express extend extract
-    figure fill follow forward frame fulfil fulfill furnish gather gauge gaze glean glimpse grab grant grasp
-    guarantee hail hand handle hang hazard hear hedge highlight hint hope imagine implement imply import incline
-    incorporate inform input insist inspect intend introduce isolate justify land lead learn lend leverage link
-    load locate maintain manifest map meet mention mind nominate occupy occur offer opine opt organise organize
-    outline output owe paste peg perceive phrase pin pinpoint play plot ponder pose possess post postulate prefer
-    prepare proceed process proclaim profile project promise pronounce propose publish pull quote rank rate reach
-    realise realize reassure recall recount recover register rely remain remark remind reply reside resolve resort
-    respond result retrieve return review revise satisfy scroll search seek serve set settle showcase signal
-    signify sit situate snap solve sound span speak speculate spell spring stamp stand stare stem stick store
-    submit substantiate suit sum summarise summarize supply surmise survey swear sweep tally tend testify theorize
-    tick top trace transfer translate traverse trust type uncover underlie undertake unveil validate venture voice
-    volunteer vote vouch wager wait watch win wish witness word work worry yield
+    accept accompany accomplish account achieve acknowledge act address adhere admit adopt affirm aim allocate amount
+    analyse analyze anticipate appreciate approve archive argue arise arrange arrive articulate ascertain ascribe
+    assemble assert assist associate assure attempt attest attribute bear begin boil bring browse build calculate
+    certify cite claim click commit communicate compile compose comprehend comprise compute concede concentrate concur
+    confess conform connect consist construct contemplate contend contribute convey convince corroborate credit debate
+    declare deduce deem deliver denote depend descend detail devote differentiate direct discern disclose discover
+    discuss distinguish download draw earn elaborate embody emerge emphasise emphasize encapsulate enclose encode
+    encompass encounter endorse enlighten ensure entail envision equal equate establish estimate execute exemplify
+    exist explain explore export expose express extend extract figure fill flag follow forward frame fulfil fulfill
+    furnish gather gauge gaze glean glimpse grab grant grasp guarantee hail hand handle hang hazard hear hedge
+    highlight hint hope imagine implement imply import incline incorporate inform input insist inspect intend
+    introduce isolate justify land lead learn lend leverage link load locate maintain manifest map meet mention mind
+    nominate occupy occur offer opine opt organise organize outline output owe paste peg perceive phrase pin pinpoint
+    play plot ponder pose possess post postulate prefer prepare proceed process proclaim profile project promise
+    pronounce propose publish pull quote rank rate reach realise realize reassure recall recount recover register rely
+    remain remark remind reply reside resolve resort respond result retrieve return review revise satisfy scroll
+    search seek serve set settle showcase signal signify sit situate snap solve sound span speak speculate spell
+    spring stamp stand stare stem stick store submit substantiate suit sum summarise summarize supply surmise survey
+    swear sweep tally tend testify theorize tick top trace transfer translate traverse trust type uncover underlie
+    undertake unveil validate venture voice volunteer vote vouch wager wait watch win wish witness word work worry
+    yield
 """)
 TALK_NOUNS = nouns("""
     algorithm analysis analyst annotation anybody anyone app approach argument article aspect assertion assignment
     assumption atlas author basis batch belief blank box bucket bundle candidate card character chart classifier
-    clue collection comment concept confidence confirmation consideration consultant content context contour
+    classmate clue collection comment concept confidence confirmation consideration consultant content context contour
     course coverage criteria criterion cue dad database dataset daughter decision definition demonstration derm
-    designation determination dictation directory discussion doc documentation entry essay evaluation excerpt
-    expectation expertise explanation expression family father feeling fellow folder format gallery game gut
-    header heading histology histopathology homework hunch husband hypothesis identification identity illustration
-    indicator individual inference info information inquiry insight instinct instructor instrument intensity
-    intuition item judgement judgment knowledge landmark language lecture lesson library logic manner matter
-    member memory mentor message metadata mom moment morphology mother mum nature network notation notion
-    observation origin outcome overview pacs page paper paperwork parameter pathologist pattern perception pile
-    pixel portrait practitioner premise presentation professional professor program proof property proposition
-    protocol purpose query quiz radiographer reader reading recognition reference referral rendition
-    representation request requisition research researcher response reviewer row scenario school scope selection
-    sense sentence setting setup sheet signature situation software somebody son sonographer specialist
-    specification spreadsheet story stuff submission suggestion summary supervisor task team tech technologist
-    terminology text textbook texture theme theory thing tool topic truth understanding user variant version
-    viewer viewpoint wife worklist
+    designation determination dictation directory discussion doc documentation entry essay evaluation examiner excerpt
+    expectation expertise explanation expression family father feeling fellow folder format gallery game gp gut header
+    heading histology histopathology homework hunch husband hypothesis identification identity illustration indicator
+    individual inference info information inquiry insight instinct instructor instrument intensity intern intuition
+    item judgement judgment knowledge landmark language lecture lecturer lesson library logic manner matter member
+    memory mentor message metadata mom moment morphology mother mum nature network notation notion nurse observation
+    origin outcome overview pacs page panel paper paperwork parameter pathologist pattern perception pile pixel
+    portrait practitioner premise presentation printout professional professor program proof property proposition
+    protocol purpose query quiz radiographer reader reading recognition reference referral registrar rendition
+    representation request requisition research researcher response reviewer rounds row scenario school scope
+    selection sense sentence setting setup sheet signature situation software somebody son sonographer specialist
+    specification spreadsheet story stuff submission suggestion summary supervisor task teaching team tech
+    technologist terminology text textbook texture theme theory thing thumbnail tool topic trainee truth understanding
+    user variant version viewer viewpoint wife worklist
 """)
 TALK_OTHERS = listed("""
-    absolutely according accordingly additionally ahead albeit all almost alongside although amongst anyway
-    arguably arose around authentic aware basic because behind believable both broad brought built candidly caught
-    cheers commonly conceivable conceivably consequently conventionally credible cutting dealt dear dedicated
-    definite definitive definitively deliberately descriptive despite directly distinctive distinctly dominant
-    doubtless down drawn drew dumb each effectively especially essential even everyday evidently explicitly
-    factual fairly faithful finally firmly foremost formally forth frankly fully fundamentally further furthermore
-    genuinely googled guy guys hence honest hopefully however hung hypothetical ideally identifiable implicit
-    inherently instantly instead intuitively justifiable justified largely lay leading legitimate likelier
-    likeliest likewise literal logical madam meant mere merely met mine moreover myself namely narrowed naturally
-    necessarily nevertheless nonetheless notably obvious official once ones opened own particularly personally
-    plainly positively practically precise predominant preliminary pretty prime professionally provisional pure
-    purely q readily reasonably recognisable recognizable regarding reliably reportedly respect respectively rise
-    sat sectional seemingly sensible silly sir solely somehow somewhat spoke spoken stood straight straightforward
-    strictly strong strongly stupid supposedly technical tentative tentatively thereby therefore though thus thx
-    together totally toward towards traditional training truthfully typically uh ultimately umm unambiguous
-    unambiguously undoubtedly unequivocally ur valid visibly visual visually whatever whereby wherein whichever
-    while whilst wholly yeah yep yo yourself
+    absolutely according accordingly additionally ahead albeit all almost alongside although amongst anyway arguably
+    arose around authentic aware basic because behind believable both broad brought built candidly caught cheers
+    commonly conceivable conceivably consequently conventionally credible cutting dealt dear dedicated definite
+    definitive definitively deliberately descriptive despite directly distinctive distinctly dominant doubtless down
+    drawn drew dumb each effectively especially essential even everyday evidently explicitly factual fairly faithful
+    finally firmly foremost forgot forgotten formally forth frankly fully fundamentally further furthermore genuinely
+    googled guy guys hence honest hopefully however hung hypothetical ideally identifiable implicit inherently
+    instantly instead intuitively justifiable justified largely lay leading legitimate likelier likeliest likewise
+    literal logical madam marked meant mere merely met mine moreover myself namely narrowed naturally necessarily
+    nevertheless nonetheless notably obvious official once ones opened own particularly personally plainly positively
+    practically precise predominant preliminary pretty prime professionally provisional pure purely q readily
+    reasonably recognisable recognizable regarding reliably reportedly respect respectively rise sat sectional
+    seemingly sensible silly sir solely somehow somewhat spoke spoken stood straight straightforward strictly strong
+    strongly stupid supposedly technical tentative tentatively thereby therefore though thus thx together totally
+    toward towards traditional training truthfully typically uh ultimately umm unambiguous unambiguously undoubtedly
+    unequivocally ur valid visibly visual visually whatever whereby wherein whichever while whilst wholly yeah yep yo
+    yourself
 """)
 TALK = TALK_VERBS | TALK_NOUNS | TALK_OTHERS
 # "What is this?" asks about one of these, if it has one, unless that only stands for the answer.

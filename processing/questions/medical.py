@@ -6,7 +6,9 @@ from .words import listed, nouns
 
 # These stand for the image, in a model that has no fact on them: "Is this breast ultrasound normal?"
 SCANS = nouns("ct mri mr xray x ray radiograph cxr ultrasound sonogram mammogram dermoscopy dermatoscopy endoscopy oct")
-ORGANS = listed("skin breast chest brain head lung abdominal thyroid liver bone knee eye retinal fundus")
+ORGANS = listed(
+    "skin cutaneous pigmented breast chest brain head lung abdominal thyroid liver bone knee eye retinal fundus"
+)
 # These stand for what has a diagnosis: "Is this lesion benign?"
 SUBJECTS = nouns("lesion spot growth mass tumor nodule lump bump mole patch mark blemish tissue abnormality")
 # Beside a finding, these narrow it: "a simple cyst", "a hand fracture", "Is the outline normal?".
@@ -62,20 +64,20 @@ THESAURUS = """
     x-ray, xr, radiograph, radiography, radiographic, plain film, roentgenogram;
     ultrasound, us, usg, ultrasonography, sonography, sonogram, sonographic, ultrasonic, ultrasonogram,
         ultrasonographic, echography;
-    mammogram, mammography, mammograph, mammographic, mammo;
+    mammogram, breast x-ray, mammography, mammograph, mammographic, mammo;
     angiogram, angiography, angiograph, angiographic, angio, arteriogram, arteriography;
     pet, positron emission tomography;
     axial, transverse, transaxial, transversal, horizontal, axially;
-    sagittal, saggital, sagital, sagittally;
-    coronal, coronally;
+    sagittal, sag, parasagittal, saggital, sagital, sagittally;
+    coronal, cor, coronally;
     t1, t1w, t1wi, t 1;
     t2, t2w, t2wi, t 2;
     flair, fluid attenuated inversion recovery, t2 flair;
     dwi, diffusion, diffusion weighted imaging;
-    chest, thorax, thoracic;
-    abdomen, abdominal, belly, tummy;
+    chest, thorax, thoracic, chest cavity, thoracic cavity;
+    abdomen, abdominal, abdominal cavity, belly, tummy;
     spine, spinal, vertebral column, spinal column, backbone;
-    breast, mammary, mammary gland;
+    breast, breast tissue, mammary, mammary gland;
     malignant, malignancy, cancer, cancerous;
     normal, healthy, unremarkable;
     melanoma, malignant melanoma;

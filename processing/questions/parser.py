@@ -9,7 +9,7 @@ from .lexicon import ASKING, FILLERS, IMAGE, TALK
 from .medical import DEGREES, DIAGNOSIS, LOOSE_CUES, MODALITY, ORGANS, QUALIFIERS, RANGES, SCANS, SUBJECTS, TOPIC_WORDS
 from .names import Names
 from .open_questions import is_open, read_open
-from .sentences import Run, read_sentence
+from .sentences import Run, names_value, read_sentence
 from .words import words_of
 
 ALWAYS_KNOWN = FILLERS | ASKING | LOOSE_CUES | {"not", "non", "@"}
@@ -68,6 +68,8 @@ def require_known(words: list[str], names: Names, medical: frozenset[str]) -> No
         following = words[place + 1 : place + 4]
         if word in TALK and not PLACE.match(" ".join(following)):
             continue
-        if word in ORGANS and not (IMAGE | (medical & (SCANS | SUBJECTS))).isdisjoint(following[:1]):  # "chest X-ray"
+        if word in ORGANS and not (IMAGE | medical | {"@"}).isdisjoint(following[:1]):  # "a chest X-ray"
+            continue
+        if word == "skin" and "lesion" in medical and not names_value(following[:1]):  # "this spot on my skin"
             continue
         raise NotUnderstood(unknown_word(word))

@@ -80,12 +80,13 @@ class Reader:
         if not self.objection(gist_of(usual_wording(question))):
             question = usual_wording(question)
         gist = gist_of(question)
-        plain = PlainReading(question, self.answers, self.fitting(gist, self.wordings), self.objection(gist))
+        fitting, calibration = self.fitting(gist, self.wordings), self.wordings.calibrations.get(gist.kind)
+        plain = PlainReading(question, self.answers, fitting, self.objection(gist), calibration)
         opposite = opposite_of(question)
-        if plain.reason or opposite is None or gist.form == "open" or not self.ids.keys() >= set(YES_NO):
+        if plain.reason or opposite is None or gist.form in ("open", "choice") or not self.ids.keys() >= set(YES_NO):
             return plain
         other = gist_of(opposite[0])
-        if self.objection(other) or " or " in question.lower():
+        if self.objection(other):
             return plain
         own_weight, other_weight = self.trust(gist), self.trust(other)
         weights = (float(own_weight >= other_weight), float(other_weight >= own_weight))
@@ -100,7 +101,7 @@ class Reader:
     def objection(self, gist: Gist) -> str:
         if self.wordings is None or gist.key in self.gists:
             return ""
-        if "not" in gist.words and gist.form != "other":
+        if "not" in gist.words and gist.form != "choice":
             return "The model was not trained on this negation, and would overlook it. Ask without the negation."
         if self.wordings.tolerance is None or not gist.topical_words:
             return NOT_TRAINED

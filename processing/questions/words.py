@@ -7,10 +7,11 @@ from ..answers import STRAIGHT_QUOTES
 
 SPELLINGS = {
     r"\b(can)(?:'?t|not)\b": r"\1 n't",
-    r"\b(is|are|was|were|do|does|did|has|have|had|would|could|should)n'?t\b": r"\1 n't",
+    r"\b(is|are|was|were|do|does|did|has|have|had|must|would|could|should)n'?t\b": r"\1 n't",
     r"\b(what|it|that|there|here|where|how)'s\b|\b(what|that)s\b": r"\1\2 is",
     r"\bain'?t\b": "is n't",
     r"\bw[au]t\b": "what",
+    r"\bdiffrent\b": "different",
     r"\bkinda\b": "kind of",
     r"\bwon't\b": "would n't",
     r"'ll\b": " would",

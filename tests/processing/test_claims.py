@@ -60,6 +60,9 @@ def vqa():
         ("Is this a US?", "no", 0.96),
         ("Can you tell us if this is a CT?", "yes", 0.7),
         ("Isn’t this a CT?", "yes", 0.7),  # noqa: RUF001
+        ("We're looking at a CT, aren't we?", "yes", 0.7),
+        ("This is a CT, isn't that so?", "yes", 0.7),
+        ("Would you correct me if I called it a CT?", "no", 0.7),
         ("Is this a CT or not?", "yes", 0.7),
         ("I'm no doctor, is this the chest?", "yes", 0.8),
         ("The file has no label. Is it a CT?", "yes", 0.7),

@@ -166,12 +166,14 @@ def test_a_free_form_model_answers_rewordings_and_declines_the_rest(on_questions
     assert "opposite alike" in vqa(image, reworded)[0]["reason"]  # understood, but its tokenizer lacks the word
     assert {entry["answer"] for entry in vqa(image, reworded, decline=False)} == {"yes", "no"}
     others = [
+        "Can you rule out a lesion?",
+        "No lesion?",
         "Is the lesion not normal?",
         "Is the lesion free of ulcers?",
         "Is the lesion raised?",
         "Is it on the side?",
     ]
-    assert best(vqa(image, [*others, "Do you like pizza?"])) == ["cannot answer"] * 5
+    assert best(vqa(image, [*others, "Do you like pizza?"])) == ["cannot answer"] * 7
     assert "unlike" in vqa(STRANGE, "Is the lesion normal?")[0]["reason"]
 
 

@@ -12,7 +12,7 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.splits import hold_out
 from clinvqa.data.table import Splits
 from clinvqa.evaluation.assessing import Examiner
-from clinvqa.evaluation.calibrating import Calibration, calibrate
+from clinvqa.evaluation.calibrating import Calibration, calibrate, try_on
 from clinvqa.evaluation.clinical.operating_points import aims_by_fact, choose_points, require_cases
 from clinvqa.evaluation.clinical.subgroups import subgroup_columns
 from clinvqa.evaluation.results import Evaluation
@@ -30,7 +30,6 @@ from clinvqa.training.resuming import deciding_flags
 logger = logging.getLogger(__name__)
 MAX_REPEATED = 0.25  # of the validation questions, on groups of training; with more, its scores would not hold
 MIN_TWIN_GROUPS = 20
-TWIN_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def learn(splits: Splits, settings: Settings, resume_from: Path | None = None) -
     vqa, result = fitted(train, validation, splits, settings, resume_from)
     evaluation = None
     if args.should_save:  # one process answers, so each question counts once
-        calibration = calibration or calibrate(examiner(vqa, settings), validation)
+        calibration = calibration or calibrate([try_on(examiner(vqa, settings), validation)])
         calibration.apply(vqa.model.config)
         points = choose_points(examiner(vqa, settings), validation, aims, splits.facts)
         calibration = replace(calibration, operating_points=points)
@@ -92,17 +91,18 @@ def checked_aims(train: pd.DataFrame, validation: pd.DataFrame, splits: Splits, 
 def calibration_on_new_patients(
     train: pd.DataFrame, validation: pd.DataFrame, splits: Splits, settings: Settings
 ) -> Calibration | None:
-    """Where validation repeats the training images, as in VQA-RAD, a twin of the model is tried on new ones."""
+    """Where validation repeats the training images, as in VQA-RAD, twins train on half and are tried on the rest."""
     rows = pd.concat([train, validation], ignore_index=True)
     repeated = validation["group"].isin(set(train["group"])).mean()
     if not settings.run.calibration_twin or repeated < MAX_REPEATED or rows["group"].nunique() < MIN_TWIN_GROUPS:
         return None
-    logger.info(
-        "Validation repeats images or patients of training, so a twin of the model sets its scores for new ones"
-    )
-    new = hold_out(rows["group"].tolist(), TWIN_SHARE, settings.data.split_seed)
-    twin, _ = fitted(rows[~new], validation[:0], splits, settings)
-    return calibrate(examiner(twin, settings), rows[new]) if settings.run.should_save else None
+    logger.info("Validation repeats images or patients of training, so two twins set the scores for new ones")
+    half, trials = hold_out(rows["group"].tolist(), 0.5, settings.data.split_seed), []
+    for new in (half, ~half):
+        twin, _ = fitted(rows[~new], validation[:0], splits, settings)
+        if settings.run.should_save:
+            trials.append(try_on(examiner(twin, settings), rows[new]))
+    return calibrate(trials) if trials else None
 
 
 def examiner(vqa: VQAPipeline, settings: Settings) -> Examiner:
