@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # workers with several threads each would slow each other tenfold
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 QUIET = ("disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)

@@ -105,6 +105,7 @@ def test_negatives_and_their_gradients_cross_processes(tmp_path):
         "torch.distributed.destroy_process_group()\n"
     )
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node", "2", "--master_addr", "127.0.0.1"]
+    launch += ["--master_port", "29501"]  # another test file may be using the default
     assert (
         subprocess.run(
             [*launch, tmp_path / "halves.py"], env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}, timeout=200

@@ -106,7 +106,7 @@ class RunArguments(TrainerArguments):
     cached_views: int = flag(3, "With --augment and the cache: how many varied views of each image are kept.")
     question_budget: int | None = flag(None, "Run fewer epochs where they would add up to more questions than this.")
     refit: bool = flag(False, "After validating and calibrating, train anew on the training and validation splits.")
-    calibration_twin: bool = flag(True, "If validation repeats training images, train a twin to calibrate on new ones.")
+    calibration_twin: bool = flag(True, "If validation repeats training images, train twins to calibrate on new ones.")
     max_train_samples: int | None = flag(None, "Use only this many training questions.")
     max_eval_samples: int | None = flag(None, "Use only this many validation questions.")
     max_predict_samples: int | None = flag(None, "Use only this many test questions.")
