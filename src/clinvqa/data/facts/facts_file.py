@@ -30,7 +30,8 @@ class Description:
     @classmethod
     def of(cls, fact: Fact) -> "Description":
         names = {name: [name, *fact.synonyms.get(name, [])] for name in fact.classes}
-        values = {value: names[value] for value in fact.values} | {label: [] for label in fact.empty_labels}
+        values = {value: names[value] for value in fact.values}
+        values |= {label: [] for label in fact.empty_labels}
         groups = {tuple(names[name]): members for name, members in fact.groups.items()}
         return cls(fact.question, fact.names, values, groups, fact.when, from_model=True)
 
