@@ -114,7 +114,7 @@ def test_negatives_and_their_gradients_cross_processes(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("asked", "trainings"), [([], 1), (["--calibration_twin", "true"], 2)])
-def test_a_sweep_trains_a_calibration_twin_only_when_asked(sweep, caplog, asked, trainings):
+@pytest.mark.parametrize(("asked", "trainings"), [([], 1), (["--calibration_twin", "true"], 3)])
+def test_a_sweep_trains_calibration_twins_only_when_asked(sweep, caplog, asked, trainings):
     sweep("--random_splits", "1", *asked, variants="{only: }")
     assert caplog.text.count("Training on") == trainings
