@@ -21,7 +21,7 @@ MAX_QUESTION_CHARACTERS = 1000
 MAX_FAULTS_SHOWN = 200
 IMAGES_PER_TASK = 64
 TINY_IMAGE_SECONDS = 0.0004
-WARM_UP_SECONDS = 0.2
+WARM_UP_IMAGES = 4
 
 
 @dataclass
@@ -72,9 +72,11 @@ def describe_faults(headline: str, faults: Sequence[str]) -> str:
 
 def _check_in_batches(references: Sequence[str]) -> Iterator[dict[str, CheckedImage | str]]:
     """Threads help while images are decoded or fetched. Over tiny ones they only wait for each other."""
-    start, done = time.perf_counter(), 0
-    while done < len(references) and time.perf_counter() - start < WARM_UP_SECONDS + done * TINY_IMAGE_SECONDS:
+    done = slow = 0  # a count, since one pause of the garbage collector would tip a sum of times
+    while done < len(references) and slow < WARM_UP_IMAGES + done / 2:
+        start = time.perf_counter()
         yield _check_batch(references[done : done + 1])
+        slow += time.perf_counter() - start > TINY_IMAGE_SECONDS
         done += 1
     batches = (references[first : first + IMAGES_PER_TASK] for first in range(done, len(references), IMAGES_PER_TASK))
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
