@@ -154,7 +154,7 @@ MISLEADING = [
     r"device (?:is (?:shown|seen|visible|present)|does the patient)|@ (?:follows|(?:comes|came) before)",
     r"(?:could|can|might) \w+ be (?:mistaken for|mis\w+ as)|(?:the|this) #\d+ (?:mis\w+|rejected|skipped)$",
     # A yes could confirm the doubt, or the thing itself.
-    r"(?:n't|not) (?:think|believe) .* , (?:is|was) (?:it|this|there)$|hope .*(?:n't|not|no) .*",
+    r"(?:n't|not|no) .* , (?:is|was) (?:it|this|there)$|hope .*(?:n't|not|no) .*",
     # On a request form, "rule out pneumonia" asks whether there is one.
     r"^(?:please )?(?:rule out|exclude)",
 ]

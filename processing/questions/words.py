@@ -28,6 +28,7 @@ SPELLINGS = {
     r"\br/o\b": "rule out",
     r"\by/n\b": "yes or no",
     r"/|\b(?:vs\b\.?|versus\b)": " or ",
+    r"\bplain(?= (?:\w+ )?(?:ct|mri?)\b)": "non contrast",
     r"\bnon(?=[^\We_]|e\w\w)": "non ",
     r"(?<=\w)[ao]e(?=\w\w)|\b[ao]e(?=\w\w)": "e",  # naevus, oedema
     r"(?<=\w\w\w)our(?=s?\b)": "or",  # tumour

@@ -144,6 +144,7 @@ def test_a_wording_gets_the_answer_that_follows_from_the_belief(vqa, question, a
         ("How was the diagnosis confirmed?", "not trained"),
         ("Rule out melanoma", "not trained"),
         ("I don't think it's a melanoma. Is it?", "not trained"),
+        ("This is not a CT, is it?", "not trained"),
         ("Could this be mistaken for melanoma?", "not trained"),
         ("Was the CT misread?", "not trained"),
         ("Was this taken after the MRI?", "not trained"),
@@ -157,6 +158,13 @@ def test_it_declines_with_a_reason_unless_forced(vqa, question, reason):
     assert reason in declined.pop("reason")
     assert declined == {"answer": "cannot answer", "score": 0.0}
     assert all(entry.keys() == {"answer", "score"} for entry in vqa(IMAGE, question, decline=False))
+
+
+def test_a_plain_ct_is_one_without_contrast():
+    contrast = Fact("contrast", "Was contrast given?", ["yes", "no"], synonyms={"yes": ["contrast"]})
+    vqa = believing({"CT": 97, "yes": 9}, [FACTS[0], contrast])
+    assert vqa(IMAGE, "Is this a CT?")[0]["answer"] == "yes"
+    assert vqa(IMAGE, "Is this a plain CT?")[0]["answer"] == "no"
 
 
 def test_only_answers_that_fit_are_ranked(vqa):
