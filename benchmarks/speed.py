@@ -257,6 +257,7 @@ def cache(data: Path) -> Iterator[Race]:
     def train(*more: str) -> None:
         with TemporaryDirectory() as folder:
             command = ["clinvqa", "train", "--dataset", data / "vqa-rad-mmq", "--cache_dir", folder, *more]
+            command += ["--calibration_twin", "false"]
             subprocess.run([*command, "--output_dir", f"{folder}/out"], check=True, capture_output=True)
 
     yield Race(
