@@ -156,9 +156,11 @@ class OpposedReading:
         yes = own
         if self.exhaustive or own + other > 1:
             yes = np.average([own, 1 - other], weights=self.weights)
+        if is_tie := abs(yes - 0.5) < TIE:  # declined; if forced, the question as it stands tips the scales
+            yes = 0.5 + TIE * (own - 0.5)
         weighed = scores[0].copy()
         weighed[list(self.yes_no)] = np.average(pairs.sum(1), weights=self.weights) * np.array([yes, 1 - yes])
-        return Reply(self.plain.answers, weighed, self.plain.fitting, SAME_ANSWER if abs(yes - 0.5) < TIE else "")
+        return Reply(self.plain.answers, weighed, self.plain.fitting, SAME_ANSWER if is_tie else "")
 
     def evidence(self, answer: str, logits: np.ndarray) -> tuple[int, list[int], list[int]]:
         return self.plain.evidence(answer, logits)

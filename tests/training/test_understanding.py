@@ -190,6 +190,17 @@ def test_opposite_questions_get_opposite_answers_or_none(learn, questions, on_qu
         assert normal[0]["score"] == pytest.approx(abnormal[0]["score"], abs=1e-4)
 
 
+@pytest.mark.parametrize("answer", ["yes", "no"])
+def test_a_forced_answer_on_a_tie_is_the_networks_own(on_questions, answer):
+    model = tiny_model("q2a-linear", id2label={0: "yes", 1: "no"}, wordings=on_questions.pipeline.model.config.wordings)
+    with torch.no_grad():
+        model.head.scorer.weight.zero_()
+        model.head.scorer.bias.copy_(3.0 * torch.tensor([answer == "yes", answer == "no"]))
+    vqa = clinvqa.VQAPipeline(model, processor=tiny_processor())
+    assert "opposite alike" in vqa(scan(0), "Is the lesion normal?")[0]["reason"]
+    assert vqa(scan(0), "Is the lesion normal?", decline=False)[0]["answer"] == answer
+
+
 def test_varied_questions_allow_a_few_new_words_but_keep_no_name(learn):
     things = [f"finding{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
     questions = [f"Is the {things[number % 20]} near the {things[number * 7 % 26]}?" for number in range(60)]
