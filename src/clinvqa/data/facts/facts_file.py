@@ -1,6 +1,6 @@
 """The optional file that gives facts their questions, and their labels names and groups."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,11 @@ class Description:
         values |= {label: [] for label in fact.empty_labels}
         groups = {tuple(names[name]): members for name, members in fact.groups.items()}
         return cls(fact.question, fact.names, values, groups, fact.when, from_model=True)
+
+
+def descriptions_for(source: str | Mapping[str, Any] | None, known: Sequence[Fact]) -> dict[str, Description]:
+    """Those of the facts file or, without one, of the facts that a model knows."""
+    return read_descriptions(source) if source else {fact.name: Description.of(fact) for fact in known}
 
 
 def read_descriptions(source: str | Mapping[str, Any]) -> dict[str, Description]:

@@ -3,16 +3,17 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.facts import Fact
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.facts.class_folders import DEFAULT_FACT, is_class_folders, read_class_folders
-from clinvqa.data.facts.facts_file import Description, read_descriptions
+from clinvqa.data.facts.facts_file import descriptions_for
 from clinvqa.data.facts.label_tables import read_label_tables
 from clinvqa.data.facts.naming import with_facts
-from clinvqa.data.readers.moved_images import find_moved
+from clinvqa.data.readers.moved_images import with_moved_images
 from clinvqa.data.readers.phantom import read_phantom
 from clinvqa.data.readers.surgical import is_endovis, is_pitvqa, read_endovis, read_pitvqa
 from clinvqa.data.readers.user_tables import read_user_tables
@@ -38,7 +39,7 @@ def read_corpus(args: DataArguments, answers_required: bool = False, known: Sequ
 
     `known` are the facts of a model, whose labels the dataset may hold.
     """
-    descriptions = read_descriptions(args.facts) if args.facts else {fact.name: Description.of(fact) for fact in known}
+    descriptions = descriptions_for(args.facts, known)
     corpus = _read_layout(args, list(descriptions)) or _read_tables(args, list(descriptions), answers_required)
     corpus = with_facts(corpus, descriptions)
     if not corpus.rows:
@@ -50,10 +51,7 @@ def read_corpus(args: DataArguments, answers_required: bool = False, known: Sequ
         for row in corpus.rows:
             row.split = row.split or "test"
     if args.image_dir:
-        moved = find_moved({row.image for row in corpus.rows if row.image}, args.image_dir)
-        for row in corpus.rows:
-            if found := moved.get(row.image):
-                row.image, row.fault = found.reference, row.fault or found.fault
+        return replace(corpus, rows=with_moved_images(corpus.rows, args.image_dir))
     return corpus
 
 

@@ -3,12 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from clinvqa.data.image_files import IMAGE_SUFFIXES, ImageFinder, loosely
+from clinvqa.data.table import Row
 from clinvqa.processing.images import split_frame
 
 Ending: TypeAlias = tuple[str, ...]  # the last folders of a path, and the file's name
@@ -17,6 +19,15 @@ Ending: TypeAlias = tuple[str, ...]  # the last folders of a path, and the file'
 class Moved(NamedTuple):
     reference: str
     fault: str = ""
+
+
+def with_moved_images(rows: Sequence[Row], folder: str) -> list[Row]:
+    """The rows, with each missing image looked for under the folder."""
+    moved = find_moved({row.image for row in rows if row.image}, folder)
+    return [
+        replace(row, image=found.reference, fault=row.fault or found.fault) if (found := moved.get(row.image)) else row
+        for row in rows
+    ]
 
 
 def find_moved(references: Iterable[str], image_dir: str) -> dict[str, Moved]:

@@ -12,7 +12,7 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.image_files import IMAGE_SUFFIXES, ImageFinder
 from clinvqa.data.readers.image_sets import is_image
-from clinvqa.data.readers.moved_images import find_moved
+from clinvqa.data.readers.moved_images import with_moved_images
 from clinvqa.data.readers.user_tables import open_tables
 from clinvqa.data.table import InMemory, Row
 from clinvqa.data.tables.columns import question_columns
@@ -45,15 +45,6 @@ def listed_images(args: DataArguments) -> list[Row]:
         records = (record._replace(cells=record.cells | {"question": ""}) for record in table.records(columns))
         rows += to_rows(table, records, replace(args, split_by="image"))  # nothing is cut, so no split is a fault
     return with_moved_images(rows, args.image_dir) if args.image_dir else rows
-
-
-def with_moved_images(rows: Sequence[Row], folder: str) -> list[Row]:
-    """The rows, with each missing image looked for under the folder."""
-    moved = find_moved({row.image for row in rows if row.image}, folder)
-    return [
-        replace(row, image=found.reference, fault=row.fault or found.fault) if (found := moved.get(row.image)) else row
-        for row in rows
-    ]
 
 
 def _named_images(names: Sequence[str], args: DataArguments) -> list[Row]:

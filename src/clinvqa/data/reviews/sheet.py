@@ -13,10 +13,10 @@ from clinvqa.configuration.errors import InputError
 from clinvqa.configuration.facts import Fact
 from clinvqa.data.arguments import DataArguments
 from clinvqa.data.checks import check_images
-from clinvqa.data.facts.facts_file import Description, read_descriptions
+from clinvqa.data.facts.facts_file import descriptions_for
 from clinvqa.data.facts.naming import with_facts
 from clinvqa.data.image_files import ImageFinder
-from clinvqa.data.reviews.image_lists import with_moved_images
+from clinvqa.data.readers.moved_images import with_moved_images
 from clinvqa.data.table import Corpus, Row, Source
 from clinvqa.data.tables.columns import grouped_by, question_columns
 from clinvqa.data.tables.files import open_table
@@ -58,8 +58,7 @@ def read_sheet_as_dataset(args: DataArguments, known: Sequence[Fact]) -> Corpus:
         flag = "--label_columns" if args.label_columns else "--answer_column"
         raise InputError(f"{args.dataset_name} is a sheet of predictions, so only {REVIEWED} counts. Omit {flag}.")
     corpus = read_sheet(args.dataset, args)
-    descriptions = read_descriptions(args.facts) if args.facts else {fact.name: Description.of(fact) for fact in known}
-    return with_facts(corpus, descriptions)
+    return with_facts(corpus, descriptions_for(args.facts, known))
 
 
 def read_sheet(sheet: Any, args: DataArguments) -> Corpus:
