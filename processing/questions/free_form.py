@@ -63,9 +63,10 @@ def gist_of(question: str) -> Gist:
 
 def usual_wording(question: str) -> str:
     """One wording for all that ask whether the image as a whole is normal, and one for their opposite."""
-    words = [word for word in words_of(question) if word not in EMPTY_WORDS]
-    is_yes_no = form_of(question, words_of(question)) == "closed"
-    return WHOLE_IMAGE.get(" ".join(words), question) if is_yes_no else question
+    words = words_of(question)
+    if form_of(question, words) != "closed":
+        return question
+    return WHOLE_IMAGE.get(" ".join(word for word in words if word not in EMPTY_WORDS), question)
 
 
 def form_of(question: str, words: list[str]) -> Form:

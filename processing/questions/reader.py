@@ -77,8 +77,9 @@ class Reader:
     def read_free_form(self, question: str) -> Reading:
         if self.wordings is None:
             return self.as_it_stands(question)
-        if not self.objection(gist_of(usual_wording(question))):
-            question = usual_wording(question)
+        usual = usual_wording(question)
+        if usual != question and not self.objection(gist_of(usual)):
+            question = usual
         gist = gist_of(question)
         fitting, calibration = self.fitting(gist, self.wordings), self.wordings.calibrations.get(gist.kind)
         plain = PlainReading(question, self.answers, fitting, self.objection(gist), calibration)
